@@ -1,0 +1,33 @@
+"""Reinforcement learning in TensorFlow 1.x graph style.
+
+Subpackages load on first use, so `import rltk` is instant and changes no global mode.
+"""
+
+import importlib
+from types import ModuleType
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "agents",
+    "envs",
+    "errors",
+    "graph",
+    "losses",
+    "networks",
+    "replay",
+    "reports",
+    "sampling",
+    "settings",
+    "training",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,67 @@
+"""Reading text as people save it, and writing files that are whole or absent."""
+
+import codecs
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from rltk.errors import UserError
+
+PARTIAL_SUFFIX = ".partial"
+
+# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+_BYTE_ORDER_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """Reads UTF-8, marked UTF-16 or UTF-32, or Windows-1252 text; every line ends in `\\n`."""
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > max_bytes:
+                raise UserError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+            data = file.read(max_bytes)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
+    marked = [name for marks, name in _BYTE_ORDER_MARKS if data.startswith(marks)]
+    for encoding in marked or ["utf-8-sig", "cp1252"]:
+        with contextlib.suppress(UnicodeDecodeError):
+            text = data.decode(encoding)
+            if "\0" not in text:
+                return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise UserError(f"{path} is not a text file; save it as UTF-8")
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Reports a failed write, such as a full disk, as a `UserError` that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Opens a file that replaces `path` only once all of it is on disk."""
+    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replaces `path` with UTF-8 `text`, atomically."""
+    with atomic_file(path) as file:
+        file.write(text.encode())

@@ -1,0 +1,73 @@
+"""Settings: frozen dataclasses whose fields carry their own help and bounds."""
+
+import copy
+import dataclasses
+import operator
+from typing import Any, dataclass_transform
+
+from rltk.errors import UserError
+from rltk.settings.values import format_value, numbers_in, parse_value
+
+_BOUNDS = {
+    "minimum": (operator.ge, "at least"),
+    "above": (operator.gt, "above"),
+    "maximum": (operator.le, "at most"),
+}
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    minimum: float | None = None,
+    above: float | None = None,
+    maximum: float | None = None,
+    choices: tuple[str, ...] = (),
+    may_change: bool = False,
+) -> Any:
+    """Declares a field of a `Settings` class. `may_change` lets it differ when a run resumes."""
+    metadata = {
+        "default": default,
+        "help": help,
+        "minimum": minimum,
+        "above": above,
+        "maximum": maximum,
+        "choices": choices,
+        "may_change": may_change,
+    }
+    return dataclasses.field(default_factory=lambda: copy.copy(default), metadata=metadata)
+
+
+def read_setting(field: dataclasses.Field, text: str) -> Any:
+    """The value that `text` gives `field`, within its bounds."""
+    try:
+        value = parse_value(field.type, text)
+        if choices := field.metadata["choices"]:
+            value = value.lower()
+            if value not in choices:
+                raise ValueError(f"expected one of {', '.join(choices)}")
+        for name, (holds, words) in _BOUNDS.items():
+            bound = field.metadata[name]
+            if bound is not None and not all(holds(x, bound) for x in numbers_in(value)):
+                raise ValueError(f"must be {words} {bound:,}")
+    except ValueError as error:
+        raise UserError(f"--{field.name}={text}: {error}") from None
+    return value
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Base class: a subclass is a frozen, keyword-only dataclass of `setting` fields.
+
+    The same class serves Python callers and the command line, with the same checks.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+
+    def __post_init__(self) -> None:
+        # Going through text guarantees that flags.cfg can repeat what Python callers pass.
+        for field in dataclasses.fields(self):
+            text = format_value(getattr(self, field.name))
+            object.__setattr__(self, field.name, read_setting(field, text))

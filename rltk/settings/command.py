@@ -1,0 +1,42 @@
+"""The frame around every command: help, flags, plain errors and exit statuses."""
+
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rltk.errors import Interrupted, UserError
+from rltk.settings.base import Settings
+from rltk.settings.flags import describe_flags, parse_flags
+
+
+def run_command(
+    run: Callable[..., object],
+    groups: Sequence[type[Settings]],
+    argv: Sequence[str] | None = None,
+    *,
+    about: str | None = None,
+    recipes: Path | None = None,
+    takes_arguments: bool = False,
+) -> int:
+    """Parses flags, calls `run` with the result of `parse_flags`, and returns an exit status.
+
+    The status is 0 on success, 2 after a `UserError` and 128 + the signal after an interruption.
+    Import TensorFlow inside `run`, so that `--help` and flag errors answer at once.
+    """
+    argv = sys.argv[1:] if argv is None else argv
+    if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(argv):
+        print(f"{(about or '').strip()}\n\n{describe_flags(groups)}")
+        return 0
+    try:
+        run(*parse_flags(argv, groups, recipes=recipes, takes_arguments=takes_arguments))
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
+        return 128 + stop.signal_number
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0

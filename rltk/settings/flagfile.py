@@ -1,0 +1,66 @@
+"""The flagfile format: one flag a line, with comments and quotes."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from rltk.errors import UserError
+from rltk.files import read_text
+from rltk.settings.base import Settings
+from rltk.settings.values import format_value
+
+MAX_FLAGFILE_BYTES = 2**20
+
+# Word processors turn "--" into a dash and straight quotes into curly ones.
+_LINE = re.compile(r"[-\u2013\u2014]*(?P<name>[A-Za-z][\w-]*)(?P<sign>\s*[=:]|\s|$)(?P<rest>.*)")
+_CLOSING_QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
+_END = r"\s*\\?\s*(?:(?:#|//).*)?"
+_QUOTED_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(\s(?:#|//).*)""")
+
+
+def read_flagfile(path: Path) -> Iterator[tuple[str, str | None, str]]:
+    """Yields each flag's name, its text (`None` when it stands alone) and where it was."""
+    for number, line in enumerate(read_text(path, MAX_FLAGFILE_BYTES).split("\n"), 1):
+        line = line.strip().strip("\ufeff\x1a")
+        if not line or line.startswith(("#", "//")):
+            continue
+        where = f"{path}, line {number}: "
+        match = _LINE.fullmatch(line)
+        if not match:
+            raise UserError(f"{where}expected --name=value, found {line[:80]!r}")
+        sign = match["sign"].strip()
+        try:
+            text = _value(match["rest"] if sign else " " + match["rest"])
+        except ValueError as error:
+            raise UserError(f"{where}{error}") from None
+        yield match["name"], text if sign or text else None, where
+
+
+def _value(rest: str) -> str:
+    text = rest.strip()
+    if close := _CLOSING_QUOTES.get(text[:1]):
+        match = re.fullmatch(f".((?:[^{close}]|{close}{close})*){close}{_END}", text)
+        if not match:
+            raise ValueError(f"unbalanced quotes in {text[:80]}")
+        return match[1].replace(close * 2, close)
+    if text.startswith("{"):
+        text = _QUOTED_OR_COMMENT.sub(lambda found: "" if found[1] else found[0], text)
+    else:
+        text = re.sub(r"\s(#|//).*", "", rest)
+        if re.search(r"\s--\w", text):
+            raise ValueError("write one flag a line")
+    return re.sub(r"(^|\s)\\$", "", text.strip()).strip()
+
+
+def format_flags(*settings: Settings) -> str:
+    """A flagfile that sets every field of `settings`, but for `logdir`."""
+    lines = []
+    for group in settings:
+        for field in dataclasses.fields(group):
+            text = format_value(getattr(group, field.name))
+            if not re.fullmatch(r"[\w.,:/+-]*", text):
+                text = '"' + text.replace('"', '""') + '"'
+            if field.name != "logdir":
+                lines.append(f"--{field.name}={text}\n")
+    return "".join(lines)

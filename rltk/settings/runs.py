@@ -1,0 +1,85 @@
+"""Settings that every run, environment and agent share."""
+
+from typing import Any
+
+from rltk.settings.base import Settings, setting
+
+
+class RunSettings(Settings):
+    """The run."""
+
+    logdir: str = setting(
+        "",
+        "The run folder; a run already in it resumes. Empty: a new folder under runs/.",
+        may_change=True,
+    )
+    seed: int = setting(0, "Seed of every random choice.", minimum=0, maximum=2**31 - 1)
+    steps: int = setting(
+        100_000,
+        "Train until this step. For agents, steps are summed over environments.",
+        minimum=0,
+        may_change=True,
+    )
+    log_every: int = setting(
+        2_000, "Steps between rows of metrics.csv.", minimum=1, may_change=True
+    )
+    checkpoint_every: int = setting(
+        50_000, "Steps between checkpoints; 0 saves only at the end.", minimum=0, may_change=True
+    )
+    threads: int = setting(
+        1,
+        "CPU threads inside one op; 0 uses every core. More than 1 pays only for large networks.",
+        minimum=0,
+        maximum=1024,
+        may_change=True,
+    )
+
+
+class EnvSettings(Settings):
+    """The environment."""
+
+    env: str = setting(
+        "CartPole-v1",
+        "A Gymnasium id; or module:Id, where the module registers Id or defines it as a class "
+        "or function that gives an environment.",
+    )
+    env_kwargs: dict[str, Any] = setting({}, "Arguments of the environment, as a JSON object.")
+    env_wrapper: str = setting("", "module:fn, where fn(env) returns the wrapped environment.")
+    max_episode_steps: int = setting(
+        0, "Truncate episodes after this many steps; 0 keeps the environment's limit.", minimum=0
+    )
+
+
+class AgentSettings(Settings):
+    """Driving and evaluating the agent."""
+
+    num_envs: int = setting(1, "Environments stepped together.", minimum=1, maximum=65_536)
+    driver: str = setting(
+        "auto",
+        "compiled runs an in-graph environment inside XLA; host runs any Gymnasium environment; "
+        "auto compiles when it can.",
+        choices=("auto", "compiled", "host"),
+    )
+    eval_every: int = setting(
+        10_000, "Steps between evaluations while training; 0 for none.", minimum=0, may_change=True
+    )
+    validation_episodes: int = setting(
+        10, "Episodes in each evaluation while training.", minimum=1, maximum=10**6
+    )
+    eval_episodes: int = setting(
+        100,
+        "Episodes in the final score. None of them is a validation episode.",
+        minimum=1,
+        maximum=10**6,
+        may_change=True,
+    )
+    eval_max_steps: int = setting(
+        0,
+        "Cut evaluation episodes after this many steps; 0 uses the environment's limit, or "
+        "10,000 if it has none.",
+        minimum=0,
+        may_change=True,
+    )
+    keep_best: bool = setting(
+        False, "Export the policy with the best validation score, not the last one."
+    )

@@ -1,0 +1,43 @@
+"""Package definition. Tool settings are in pyproject.toml."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "rltk/__init__.py").read_text("utf-8"))[0]
+
+setup(
+    name="rltk",
+    version=VERSION,
+    description="Reinforcement learning in TensorFlow 1.x graph style, on today's TensorFlow",
+    long_description=(ROOT / "README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=["rltk", "rltk.*", "experiments"]),
+    package_data={"rltk": ["py.typed"], "experiments": ["flags/*.cfg"]},
+    install_requires=[
+        "absl-py>=2.0",
+        "dm-sonnet>=2.0.2",
+        "filelock>=3.12",
+        "gymnasium>=1.1",
+        "matplotlib>=3.8",
+        "numpy>=1.26",
+        "pillow>=10.0",
+        "psutil>=5.9",
+        "tensorboard>=2.20",
+        "tensorflow>=2.20",
+        "tensorflow-probability>=0.25",
+        "tf-keras>=2.20",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        "render": ["gymnasium[classic-control]"],
+        "box2d": ["gymnasium[box2d]"],
+        "test": ["gymnasium[classic-control]", "hypothesis", "pytest", "pytest-xdist"],
+        "lint": ["import-linter", "mypy", "ruff"],
+    },
+    entry_points={"console_scripts": ["rltk = rltk.__main__:main"]},
+)
