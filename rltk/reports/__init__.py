@@ -1,0 +1,6 @@
+"""Figures and tables from run folders. Nothing here imports TensorFlow."""
+
+from rltk.reports.figures import save_figure
+from rltk.reports.progress import draw_curve
+
+__all__ = ["draw_curve", "save_figure"]
