@@ -1,0 +1,1 @@
+"""Measurements of rltk. Run them from the checkout: `python -m benchmarks.speed`."""

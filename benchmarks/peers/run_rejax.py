@@ -1,0 +1,83 @@
+"""Times rejax on one job. Runs in the peer's environment; see `benchmarks.runners`."""
+
+import json
+import os
+import sys
+import time
+from typing import Any
+
+
+def build_dqn(flags: dict[str, Any]) -> tuple[Any, str]:
+    """The algorithm, and the field of its state that holds the trained network."""
+    import rejax
+
+    (_, first_epsilon), (decay_steps, last_epsilon) = flags["epsilon"]
+    # rejax runs num_epochs updates after every step of all its environments.
+    rounds, rest = divmod(flags["num_envs"], flags["train_every"])
+    if rest or flags["hidden"] != [64, 64]:
+        sys.exit("rejax's DQN is always 64x64, and needs train_every to divide num_envs")
+    algorithm = rejax.DQN.create(
+        env=flags["env"],
+        agent_kwargs={"activation": "relu"},
+        ddqn=flags["double"],
+        num_envs=flags["num_envs"],
+        num_epochs=rounds * flags["updates_per_train"],
+        learning_rate=flags["learning_rate"],
+        gamma=flags["gamma"],
+        max_grad_norm=flags["max_grad_norm"],
+        batch_size=flags["batch_size"],
+        buffer_size=flags["replay_size"],
+        fill_buffer=flags["warmup"],
+        target_update_freq=flags["target_every"],
+        polyak=0.0,
+        eps_start=first_epsilon,
+        eps_end=last_epsilon,
+        exploration_fraction=decay_steps / flags["steps"],
+        total_timesteps=flags["steps"],
+    )
+    return algorithm, "q_ts"
+
+
+BUILDERS = {"dqn": build_dqn}
+
+
+def main() -> None:
+    job = json.loads(sys.argv[1])
+    # JAX reads these once, so it is imported after them.
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    os.environ["PJRT_NPROC"] = str(job["threads"])
+    if job["threads"] == 1:
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_multi_thread_eigen=false"
+    import jax
+
+    algorithm, network = BUILDERS[job["method"]](job["flags"])
+    algorithm = algorithm.replace(
+        eval_callback=lambda *_: None,
+        eval_freq=job["flags"]["steps"],
+        skip_initial_evaluation=True,
+    )
+
+    def train(key: Any) -> tuple[Any, Any, Any]:
+        state, _ = algorithm.train(key)
+        trained = getattr(state, network)
+        # Without the weights among the results, XLA could drop the learning as dead code.
+        return state.global_step, trained.step, trained.params
+
+    key = jax.random.PRNGKey(job["flags"]["seed"])
+    start = time.perf_counter()
+    compiled = jax.jit(train).lower(key).compile()
+    ready = time.perf_counter()
+    steps, updates, _ = jax.block_until_ready(compiled(key))
+    train_seconds = time.perf_counter() - ready
+    result = {
+        "steps": int(steps),
+        "updates": int(updates),
+        "train_seconds": train_seconds,
+        "compile_seconds": ready - start,
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

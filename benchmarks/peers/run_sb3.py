@@ -1,0 +1,60 @@
+"""Times Stable-Baselines3 on one job. Runs in the peer's environment; see `benchmarks.runners`."""
+
+import json
+import sys
+import time
+from typing import Any
+
+import torch
+from stable_baselines3 import DQN
+from stable_baselines3.common.env_util import make_vec_env
+
+
+def build_dqn(flags: dict[str, Any]) -> DQN:
+    (_, first_epsilon), (decay_steps, last_epsilon) = flags["epsilon"]
+    # train_freq counts steps of all environments together.
+    train_freq, rest = divmod(flags["train_every"], flags["num_envs"])
+    if rest or flags["double"]:
+        sys.exit("Stable-Baselines3 has no Double DQN, and needs num_envs to divide train_every")
+    return DQN(
+        "MlpPolicy",
+        make_vec_env(flags["env"], flags["num_envs"]),
+        policy_kwargs={"net_arch": flags["hidden"], "activation_fn": torch.nn.ReLU},
+        learning_rate=flags["learning_rate"],
+        gamma=flags["gamma"],
+        max_grad_norm=flags["max_grad_norm"],
+        batch_size=flags["batch_size"],
+        buffer_size=flags["replay_size"],
+        learning_starts=flags["warmup"],
+        train_freq=train_freq,
+        gradient_steps=flags["updates_per_train"],
+        target_update_interval=flags["target_every"],
+        exploration_initial_eps=first_epsilon,
+        exploration_final_eps=last_epsilon,
+        exploration_fraction=decay_steps / flags["steps"],
+        seed=flags["seed"],
+        device="cpu",
+    )
+
+
+BUILDERS = {"dqn": build_dqn}
+
+
+def main() -> None:
+    job = json.loads(sys.argv[1])
+    torch.set_num_threads(job["threads"])
+    model = BUILDERS[job["method"]](job["flags"])
+    start = time.perf_counter()
+    model.learn(job["flags"]["steps"])
+    train_seconds = time.perf_counter() - start
+    result = {
+        "steps": model.num_timesteps,
+        "updates": model._n_updates,
+        "train_seconds": train_seconds,
+        "compile_seconds": 0.0,
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""What `benchmarks.speed` compares. A new method is a workload here and a builder in `peers/`."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from benchmarks.runners import Peer
+
+SB3 = Peer("sb3", "Stable-Baselines3", ("stable-baselines3", "torch==2.13.0"))
+REJAX = Peer("rejax", "rejax", ("rejax==0.1.3", "gymnax==0.0.9"))
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    """One job that a peer and rltk's drivers all do.
+
+    Step counts differ so that every run lasts some seconds. A short run spends more of its steps
+    in the cheap warm-up, which favours the slower side.
+
+    Attributes:
+        method: The module of `experiments` that runs it.
+        label: Its name in the table.
+        flags: The work, in rltk's flags. The peer's script translates them.
+        updates: The number of updates that `flags`, with `steps`, call for.
+        peer: The other library.
+        peer_steps: The length of the peer's runs.
+        driver_steps: rltk's drivers, each with the length of its runs.
+        caveat: Where the peer cannot do the same.
+    """
+
+    method: str
+    label: str
+    flags: dict[str, Any]
+    updates: Callable[[dict[str, Any]], int]
+    peer: Peer
+    peer_steps: int
+    driver_steps: dict[str, int]
+    caveat: str = ""
+
+
+def _replay_updates(flags: dict[str, Any]) -> int:
+    rounds = max(flags["steps"] - flags["warmup"], 0) // flags["train_every"]
+    return rounds * flags["updates_per_train"]
+
+
+_DQN = {
+    "env": "CartPole-v1",
+    "hidden": (64, 64),
+    "double": False,
+    "gamma": 0.99,
+    "learning_rate": 1e-3,
+    "max_grad_norm": 10.0,
+    "epsilon": ((0, 1.0), (10_000, 0.05)),
+    "batch_size": 128,
+    "warmup": 1_000,
+    "train_every": 10,
+    "updates_per_train": 1,
+    "target_every": 500,
+}
+
+WORKLOADS = (
+    Workload(
+        method="dqn",
+        label="DQN, 1 environment, replay 1e5",
+        flags=_DQN | {"num_envs": 1, "replay_size": 100_000},
+        updates=_replay_updates,
+        peer=SB3,
+        peer_steps=10_000,
+        driver_steps={"compiled": 200_000, "host": 25_000},
+    ),
+    Workload(
+        method="dqn",
+        label="DQN, 10 environments, replay 1e4",
+        flags=_DQN | {"num_envs": 10, "replay_size": 10_000},
+        updates=_replay_updates,
+        peer=REJAX,
+        peer_steps=60_000,
+        driver_steps={"compiled": 300_000},
+        caveat="rejax's DQN has a squared loss, not Huber, and clips gradients by element.",
+    ),
+)
