@@ -1,6 +1,7 @@
 """The interface of an environment that lives in the graph."""
 
 import abc
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -37,11 +38,13 @@ class GraphEnv(abc.ABC):
         observation_space: The Gymnasium space of one environment's observation.
         action_space: The Gymnasium space of one environment's action.
         max_episode_steps: The time limit, if any. Drivers count steps and truncate.
+        info_specs: `tf.TensorSpec`s, by name, of the `info` entries that learners receive.
     """
 
     observation_space: gymnasium.Space
     action_space: gymnasium.Space
     max_episode_steps: int | None = None
+    info_specs: Mapping[str, tf.TensorSpec] = {}
 
     @abc.abstractmethod
     def reset(self, key: tf.Tensor, batch_size: int = 1) -> tuple[Any, Any]:

@@ -1,5 +1,7 @@
 """The frame around every command: help, flags, plain errors and exit statuses."""
 
+import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -28,6 +30,7 @@ def run_command(
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(argv):
         print(f"{(about or '').strip()}\n\n{describe_flags(groups)}")
         return 0
+    _quieten_tensorflow()
     try:
         run(*parse_flags(argv, groups, recipes=recipes, takes_arguments=takes_arguments))
     except UserError as error:
@@ -40,3 +43,11 @@ def run_command(
         print("Interrupted.", file=sys.stderr)
         return 128 + signal.SIGINT
     return 0
+
+
+def _quieten_tensorflow() -> None:
+    """Hides TensorFlow's notices, unless the user has set its log level."""
+    if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+        # A filter, because TensorFlow resets the level when it is imported.
+        logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)

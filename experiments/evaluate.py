@@ -1,0 +1,67 @@
+"""Score the policy that a run exported, and record a GIF of it.
+
+Example: python -m experiments.evaluate --logdir=runs/cartpole --gif=cartpole.gif
+
+Flags that are not given take the run's own values, so by default the score repeats result.json.
+"""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import rltk
+from rltk.errors import UserError
+from rltk.settings import EnvSettings, Settings, parse_flags, run_command, setting
+from rltk.settings.flagfile import read_flagfile
+
+
+class EvaluateSettings(Settings):
+    """The evaluation."""
+
+    logdir: str = setting("", "A finished run's folder, or an exported policy's.")
+    eval_episodes: int = setting(100, "Episodes to play.", minimum=1, maximum=10**6)
+    eval_max_steps: int = setting(
+        0, "Cut episodes after this many steps; 0 uses the environment's limit.", minimum=0
+    )
+    seed: int = setting(0, "Chooses the episodes.", minimum=0, maximum=2**31 - 1)
+    gif: str = setting("", "Record the first episode in this .gif file.")
+
+
+GROUPS = [EvaluateSettings, EnvSettings]
+
+
+def _saved_flags(folder: Path) -> list[str]:
+    names = {field.name for group in GROUPS for field in dataclasses.fields(group)}
+    path = folder / "flags.cfg"
+    flags = read_flagfile(path) if path.exists() else ()
+    return [f"--{name}={text}" for name, text, _ in flags if name in names]
+
+
+def _evaluate(logdir: str, argv: Sequence[str]) -> None:
+    if not logdir:
+        raise UserError("--logdir must name the run to evaluate")
+    folder = Path(logdir).expanduser()
+    policy = folder if (folder / "saved_model.pb").exists() else folder / "policy"
+    if not policy.is_dir():
+        raise UserError(f"{folder} holds no exported policy; a run writes one when it finishes")
+    settings, env = parse_flags([*_saved_flags(policy.resolve().parent), *argv], GROUPS)
+    if settings.gif and not settings.gif.lower().endswith(".gif"):
+        raise UserError(f"--gif={settings.gif}: the name must end in .gif")
+    source = rltk.training.EnvSource(env)
+    seed, cap = settings.seed, settings.eval_max_steps
+    if settings.gif:
+        rltk.training.film_policy(policy, source, Path(settings.gif).expanduser(), seed, cap)
+    returns = rltk.training.score_policy(policy, source, settings.eval_episodes, seed, cap)
+    scores = rltk.training.evaluation.return_scores("eval", returns)
+    print(json.dumps({"env": env.env} | scores | {"eval_episodes": len(returns)}, indent=2))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    return run_command(lambda own, _: _evaluate(own.logdir, words), GROUPS, words, about=__doc__)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

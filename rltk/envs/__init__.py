@@ -1,0 +1,24 @@
+"""Environments in the graph, and the spaces of any environment as tensors."""
+
+from rltk.envs.base import EnvStep, GraphEnv
+from rltk.envs.classic import Acrobot, CartPole, MountainCar
+from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
+
+TWINS: dict[str, type[GraphEnv]] = {
+    "Acrobot-v1": Acrobot,
+    "CartPole-v1": CartPole,
+    "MountainCar-v0": MountainCar,
+}
+"""The in-graph twin of each Gymnasium id that has one."""
+
+__all__ = [
+    "TWINS",
+    "Acrobot",
+    "CartPole",
+    "EnvSpec",
+    "EnvStep",
+    "GraphEnv",
+    "MountainCar",
+    "encode_observation",
+    "placeholders",
+]

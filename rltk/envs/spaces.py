@@ -1,0 +1,119 @@
+"""Gymnasium spaces as tensors."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from gymnasium import spaces
+
+from rltk.errors import UserError
+from rltk.graph import TimeStep
+from rltk.graph.nests import map_leaves
+from rltk.graph.types import Nest
+
+_ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+# Gymnasium often writes "unbounded" as the largest float32.
+_UNBOUNDED = 1e30
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvSpec:
+    """What an agent needs to know of an environment.
+
+    Attributes:
+        observation_space: The space of one environment's observations.
+        action_space: The space of one environment's actions.
+        masked: Whether each timestep has an action mask.
+        info: `tf.TensorSpec`s, by name, of the `info` entries that transitions carry.
+    """
+
+    observation_space: spaces.Space
+    action_space: spaces.Space
+    masked: bool = False
+    info: dict[str, tf.TensorSpec] = dataclasses.field(default_factory=dict)
+
+    def timestep(self) -> TimeStep:
+        """The `tf.TensorSpec`s of one timestep, without a batch axis."""
+        mask = tf.TensorSpec([mask_size(self.action_space)], tf.bool) if self.masked else None
+        return TimeStep(tensor_specs(self.observation_space), tf.TensorSpec([], tf.bool), mask)
+
+    def action(self) -> Nest:
+        """The `tf.TensorSpec`s of one action."""
+        return tensor_specs(self.action_space)
+
+
+def map_space(function: Callable[..., Any], space: spaces.Space, *values: Any) -> Nest:
+    """Calls `function(array_space, *entries)` through Dict and Tuple spaces. Refuses others."""
+    if isinstance(space, spaces.Dict):
+        return {key: map_space(function, space[key], *(v[key] for v in values)) for key in space}
+    if isinstance(space, spaces.Tuple):
+        return tuple(
+            map_space(function, part, *(value[index] for value in values))
+            for index, part in enumerate(space)
+        )
+    if not isinstance(space, _ARRAY_SPACES):
+        raise UserError(
+            f"{type(space).__name__} spaces are not supported; use Box, Discrete, MultiDiscrete "
+            "or MultiBinary, alone or in a Dict or Tuple"
+        )
+    return function(space, *values)
+
+
+def tensor_specs(space: spaces.Space) -> Nest:
+    """The `tf.TensorSpec`s of `space`: int32 for discrete parts, float32 for any float Box."""
+
+    def spec(part: Any) -> tf.TensorSpec:
+        if isinstance(part, spaces.Discrete | spaces.MultiDiscrete):
+            return tf.TensorSpec(part.shape, tf.int32)
+        return tf.TensorSpec(part.shape, tf.float32 if part.dtype.kind == "f" else part.dtype)
+
+    return map_space(spec, space)
+
+
+def placeholders(specs: Nest, *leading: int | None) -> Nest:
+    """A placeholder for each `tf.TensorSpec` in `specs`, with `leading` axes in front."""
+    return map_leaves(
+        lambda spec: tf.placeholder(spec.dtype, [*leading, *spec.shape.as_list()]), specs
+    )
+
+
+def mask_size(action_space: spaces.Space) -> int:
+    """The length of an action mask; for MultiDiscrete, each part's mask in turn."""
+    if isinstance(action_space, spaces.Discrete):
+        return int(action_space.n)
+    if isinstance(action_space, spaces.MultiDiscrete):
+        return int(action_space.nvec.sum())
+    raise UserError(f"action_mask needs discrete actions, not {action_space}")
+
+
+def encode_observation(space: spaces.Space, observation: Nest, scale: bool = False) -> Nest:
+    """The float32 nest that networks take, from a batch of observations.
+
+    Discrete parts become one-hot, and uint8 parts from 0 to 255 go to [0, 1]. With `scale`, every
+    other Box entry that has both bounds goes to [-1, 1].
+    """
+
+    def encode(part: Any, value: tf.Tensor) -> tf.Tensor:
+        if isinstance(part, spaces.Discrete):
+            return tf.one_hot(value - int(part.start), int(part.n))
+        if isinstance(part, spaces.MultiDiscrete):
+            columns = tf.unstack(tf.reshape(value - part.start, [-1, part.nvec.size]), axis=1)
+            sizes = part.nvec.ravel().tolist()
+            return tf.concat(list(map(tf.one_hot, columns, sizes)), axis=1)
+        value = tf.cast(value, tf.float32)
+        if not isinstance(part, spaces.Box) or part.dtype == bool:
+            return value
+        if part.dtype == np.uint8 and (part.high == 255).all():
+            return value * (1 / 255)
+        return _scale_to_unit(part, value) if scale else value
+
+    return map_space(encode, space, observation)
+
+
+def _scale_to_unit(box: spaces.Box, value: tf.Tensor) -> tf.Tensor:
+    low, high = box.low.astype(np.float64), box.high.astype(np.float64)
+    bounded = (low > -_UNBOUNDED) & (high < _UNBOUNDED) & (high > low)
+    low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
+    return (value - np.float32((high + low) / 2)) * np.float32(2 / (high - low))

@@ -1,0 +1,219 @@
+"""One calling convention for Sonnet modules and `tf.get_variable` functions."""
+
+import collections
+import contextlib
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import sonnet as snt
+import tensorflow.compat.v1 as tf
+
+from rltk.graph import freeze_collection
+from rltk.graph.types import Nest, TensorLike
+from rltk.networks.interception import ignore_writes, intercept_module_variables
+
+_METRICS = "rltk_metrics"
+_LOSSES = (tf.GraphKeys.LOSSES, tf.GraphKeys.REGULARIZATION_LOSSES)
+_UPDATES = tf.GraphKeys.UPDATE_OPS
+
+
+def add_metric(name: str, value: TensorLike) -> None:
+    """Inside a network: asks for the mean of `value` to be logged while training."""
+    tf.add_to_collection(_METRICS, (name, tf.reduce_mean(tf.cast(value, tf.float32))))
+
+
+class NetworkOutput(NamedTuple):
+    """A network's `value`, and what it added while training: scalar losses, updates, metrics."""
+
+    value: Nest
+    losses: list[tf.Tensor]
+    updates: list[tf.Operation]
+    metrics: dict[str, tf.Tensor]
+
+
+class Network:
+    """Gives a network one set of variables, however often it is called.
+
+    Args:
+        function: A Sonnet module, or a function that uses `tf.get_variable`, builds Sonnet modules
+            or calls existing ones. It is passed `is_training` and `key` if it names them. It may
+            use `tf.losses.add_loss`, regularisers, `UPDATE_OPS` and `add_metric`.
+        name: The scope of its variables, under the current variable scope.
+    """
+
+    def __init__(self, function: Callable[..., Nest], name: str = "network") -> None:
+        if not callable(function) or inspect.isclass(function):
+            raise ValueError(f"Network: expected a module instance or a function, got {function!r}")
+        self._function = function
+        with tf.variable_scope(None, name, auxiliary_name_scope=False) as scope:
+            self._scope = scope
+        self._variables: dict[Any, tf.Variable] = {}
+        self._made_by_modules: dict[tuple[str, int], tf.Variable] = {}
+        self._call: _Call | None = None
+        self._checked: set[bool] = set()
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        """Every variable the network has used so far, non-trainable state included."""
+        if not self._variables:
+            raise ValueError(f"{self._scope.name} has no variables until it is called on a tensor")
+        return list(self._variables.values())
+
+    @property
+    def trainable_variables(self) -> list[tf.Variable]:
+        """The `variables` that an optimiser should change."""
+        return [variable for variable in self.variables if variable.trainable]
+
+    def __call__(self, *inputs: Nest, key: TensorLike = None) -> Nest:
+        """The output for acting. It changes no variable and adds to no collection of updates."""
+        return self._run(inputs, key, is_training=False).value
+
+    def train(self, *inputs: Nest, key: TensorLike = None) -> NetworkOutput:
+        """The output for learning. Its updates are returned, and also stay in `UPDATE_OPS`."""
+        return self._run(inputs, key, is_training=True)
+
+    def _run(
+        self,
+        inputs: tuple[Nest, ...],
+        key: TensorLike,
+        is_training: bool,
+        replace: Callable[[tf.Variable], tf.Variable] | None = None,
+    ) -> NetworkOutput:
+        options = accepted_options(self._function, is_training=is_training, key=key)
+        frozen = [*_LOSSES, _METRICS] + ([] if is_training else [_UPDATES])
+        before = {name: len(tf.get_collection(name)) for name in (*_LOSSES, _METRICS, _UPDATES)}
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(freeze_collection(*frozen))
+            stack.enter_context(
+                tf.variable_scope(
+                    self._scope,
+                    reuse=tf.AUTO_REUSE,
+                    use_resource=True,
+                    custom_getter=self._get_variable,
+                    auxiliary_name_scope=False,
+                )
+            )
+            prefix = stack.enter_context(tf.name_scope("call"))
+            self._call = call = _Call(self._variables, prefix, is_training, replace, stack)
+            stack.enter_context(tf.variable_creator_scope(self._create_variable))
+            stack.enter_context(intercept_module_variables(call.use))
+            value = self._evaluate(inputs, options, is_copy=replace is not None)
+            added = {name: tf.get_collection(name)[count:] for name, count in before.items()}
+        losses = [tf.reduce_mean(loss) for name in _LOSSES for loss in added[name]]
+        return NetworkOutput(value, losses, added[_UPDATES], dict(added[_METRICS]))
+
+    def _evaluate(self, inputs: tuple[Nest, ...], options: dict[str, Any], is_copy: bool) -> Nest:
+        """Calls the function, and the first time makes sure that no weight slipped past us."""
+        if is_copy in self._checked:
+            return self._function(*inputs, **options)
+        with tf.GradientTape() as tape:
+            value = self._function(*inputs, **options)
+        for variable in tape.watched_variables():
+            if is_copy or variable.ref() not in self._variables:
+                raise ValueError(
+                    f"Network: cannot follow {variable.name}. Keep weights in Sonnet modules or "
+                    "tf.get_variable calls, and do not wrap the network in tf.function"
+                )
+        self._checked.add(is_copy)
+        return value
+
+    def _get_variable(self, getter: Callable[..., tf.Variable], *args: Any, **kwargs: Any) -> Any:
+        assert self._call
+        # TensorFlow applies a regulariser once, outside any loop that the network later runs in.
+        regularizer = kwargs.pop("regularizer", None)
+        self._call.in_getter = True
+        try:
+            variable = self._call.use(getter(*args, **kwargs))
+        finally:
+            self._call.in_getter = False
+        if regularizer and self._call.is_training and (loss := regularizer(variable)) is not None:
+            tf.add_to_collection(tf.GraphKeys.REGULARIZATION_LOSSES, loss)
+        return variable
+
+    def _create_variable(self, create: Callable[..., tf.Variable], **kwargs: Any) -> tf.Variable:
+        """Hands a module that the function builds anew the variables of its first self."""
+        assert self._call
+        if self._call.in_getter:
+            return create(**kwargs)
+        folder = f"{tf.compat.v2.get_current_name_scope()}/".removeprefix(self._call.prefix)
+        path = folder + (kwargs["name"] or "Variable")
+        self._call.created[path] += 1
+        slot = path, self._call.created[path]
+        if slot not in self._made_by_modules:
+            with tf.name_scope(f"{self._scope.name}/{folder}"):
+                self._made_by_modules[slot] = create(**kwargs | {"use_resource": True})
+        return self._call.use(self._made_by_modules[slot])
+
+
+class _Call:
+    """What one call of a network does with each variable that it meets."""
+
+    def __init__(
+        self,
+        known: dict[Any, tf.Variable],
+        prefix: str,
+        is_training: bool,
+        replace: Callable[[tf.Variable], tf.Variable] | None,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self.prefix, self.is_training = prefix, is_training
+        self.in_getter = False
+        self.created: collections.Counter[str] = collections.Counter()
+        self._known, self._replace, self._stack = known, replace, stack
+        self._answers: dict[Any, tf.Variable] = {}
+
+    def use(self, variable: tf.Variable) -> tf.Variable:
+        if variable.ref() not in self._answers:
+            self._known.setdefault(variable.ref(), variable)
+            answer = self._replace(variable) if self._replace else variable
+            self._answers |= {variable.ref(): answer, answer.ref(): answer}
+            if not self.is_training:
+                self._stack.enter_context(ignore_writes(answer))
+        return self._answers[variable.ref()]
+
+
+class TargetNetwork:
+    """A network run on a second, untrained copy of its variables, which starts equal to it.
+
+    Args:
+        online: The network to follow. Call it before the copy.
+        name: The scope of the copies, under the current variable scope.
+    """
+
+    def __init__(self, online: Network, name: str = "target") -> None:
+        self._online = online
+        with tf.variable_scope(None, name, auxiliary_name_scope=False) as scope:
+            self._scope_name = scope.name
+        self._copies: dict[Any, tf.Variable] = {}
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        """The copies, in the order of the online network's `variables`."""
+        return [self._copy_of(variable) for variable in self._online.variables]
+
+    def __call__(self, *inputs: Nest, key: TensorLike = None) -> Nest:
+        """The network's output from the copied variables."""
+        copies = dict(zip((v.ref() for v in self._online.variables), self.variables, strict=True))
+        with freeze_collection(tf.GraphKeys.TRAINABLE_VARIABLES, tf.GraphKeys.SUMMARIES):
+            return self._online._run(inputs, key, False, lambda v: copies[v.ref()]).value
+
+    def _copy_of(self, variable: tf.Variable) -> tf.Variable:
+        if variable.ref() not in self._copies:
+            path = variable.name.removesuffix(":0").removeprefix(f"{self._online._scope.name}/")
+            with tf.init_scope(), tf.name_scope(f"{self._scope_name}/"):
+                start = variable if tf.executing_eagerly() else variable.initial_value
+                self._copies[variable.ref()] = tf.Variable(
+                    start, trainable=False, name=path, use_resource=True
+                )
+        return self._copies[variable.ref()]
+
+
+def accepted_options(function: Callable[..., Any], **options: Any) -> dict[str, Any]:
+    """The `options` that `function` has parameters for."""
+    # Sonnet's MLP names `is_training`, but refuses it unless it has dropout.
+    if isinstance(function, snt.nets.MLP) and not vars(function).get("_dropout_rate"):
+        return {}
+    target = function.__call__ if isinstance(function, tf.Module) else function
+    parameters = inspect.signature(target).parameters
+    return {name: value for name, value in options.items() if name in parameters}

@@ -1,0 +1,74 @@
+"""Experience in a ring of graph variables."""
+
+import tensorflow.compat.v1 as tf
+
+from rltk.graph import state_variable
+from rltk.graph.nests import leaves, map_leaves, pack_leaves
+from rltk.graph.types import Nest, TensorLike
+from rltk.replay.memory import require_memory
+
+
+class Replay:
+    """Keeps the latest items of `num_envs` streams, and samples them uniformly.
+
+    Its variables are local ones: `tf.local_variables_initializer` starts them, and a default
+    `Saver` skips them. In a compiled loop, add before sampling, or XLA copies the buffer.
+
+    Args:
+        specs: A nest of `tf.TensorSpec` for one item.
+        capacity: Items kept, rounded up to a multiple of `num_envs`.
+        num_envs: Streams that are written side by side.
+        name: Name scope of the variables.
+    """
+
+    def __init__(self, specs: Nest, capacity: int, num_envs: int = 1, name: str = "replay") -> None:
+        if capacity < 1 or num_envs < 1:
+            raise ValueError(
+                f"Replay: capacity {capacity} and num_envs {num_envs} must be positive"
+            )
+        self.num_envs = num_envs
+        self.capacity = -(-capacity // num_envs) * num_envs
+        item_bytes = sum(spec.shape.num_elements() * spec.dtype.size for spec in leaves(specs))
+        # Saving and restoring hold a second copy.
+        require_memory(
+            f"a replay of {capacity:,} transitions",
+            2 * capacity * item_bytes,
+            "lower --replay_size",
+        )
+        with tf.name_scope(name):
+            self._written = state_variable("written", local=True)
+            columns = [
+                state_variable(f"column_{i}", [self.capacity, *spec.shape], spec.dtype, local=True)
+                for i, spec in enumerate(leaves(specs))
+            ]
+        self._columns = pack_leaves(specs, columns)
+
+    def size(self) -> tf.Tensor:
+        """The int64 number of items held."""
+        return tf.minimum(self._written.read_value(), self.capacity)
+
+    def add(self, items: Nest) -> tf.Operation:
+        """Writes a nest of `[T, num_envs, ...]` over the oldest items."""
+        blocks = leaves(map_leaves(self._rows, self._columns, items))
+        count = tf.shape(blocks[0], out_type=tf.int64)[0]
+        # A block longer than the ring would write some places twice, in no fixed order.
+        skipped = tf.maximum(count - self.capacity, 0)
+        written = self._written.read_value()
+        places = (written + tf.range(skipped, count)) % self.capacity
+        writes = [
+            tf.scatter_update(column, places, block[skipped:]).op
+            for column, block in zip(leaves(self._columns), blocks, strict=True)
+        ]
+        return tf.group(writes, self._written.assign(written + count, read_value=False))
+
+    def sample(self, batch_size: int, key: TensorLike) -> Nest:
+        """A nest of `[batch_size, ...]`, drawn with replacement. Add something first."""
+        places = tf.random.stateless_uniform([batch_size], key, 0, self.size(), tf.int64)
+        return map_leaves(lambda column: column.sparse_read(places), self._columns)
+
+    def _rows(self, column: tf.Variable, block: TensorLike) -> tf.Tensor:
+        shape = column.shape.as_list()[1:]
+        block = tf.ensure_shape(
+            tf.convert_to_tensor(block, column.dtype), [None, self.num_envs, *shape]
+        )
+        return tf.reshape(block, [-1, *shape])

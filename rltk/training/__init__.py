@@ -1,0 +1,19 @@
+"""Drivers, the run loop and the run folder. This package owns every `Session`."""
+
+from rltk.training.agent_job import train_agent
+from rltk.training.environments import EnvSource
+from rltk.training.graph_env import GymnasiumAdapter
+from rltk.training.job import Job, Totals
+from rltk.training.loop import run_job
+from rltk.training.saved import film_policy, score_policy
+
+__all__ = [
+    "EnvSource",
+    "GymnasiumAdapter",
+    "Job",
+    "Totals",
+    "film_policy",
+    "run_job",
+    "score_policy",
+    "train_agent",
+]

@@ -1,0 +1,122 @@
+"""A policy as a function of arrays."""
+
+import itertools
+import re
+from collections.abc import Set
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from rltk.agents import Policy
+from rltk.envs import EnvSpec, placeholders
+from rltk.envs.host import Arrays
+from rltk.envs.spaces import mask_size
+from rltk.errors import NotFiniteError, UserError
+from rltk.graph import TimeStep, make_key
+from rltk.graph.nests import map_leaves, name_leaves
+from rltk.graph.types import Nest
+from rltk.training.driver import NO_ACTION
+from rltk.training.sessions import flat_callable
+
+
+class ActingGraph:
+    """One `policy.act` on placeholders of `batch_size` rows, in the default graph."""
+
+    def __init__(
+        self, policy: Policy, spec: EnvSpec, batch_size: int | None, key: tf.Tensor, greedy: bool
+    ) -> None:
+        self.timestep = placeholders(spec.timestep(), batch_size)
+        self.initial_state = policy.initial_state(batch_size or 1)
+        self.state = placeholders(row_specs(self.initial_state), batch_size)
+        self.action, self.extras, self.next_state = policy.act(
+            self.timestep, self.state, key, greedy
+        )
+
+
+def row_specs(nest: Nest) -> Nest:
+    """The `tf.TensorSpec`s of one row of each `[B, ...]` tensor."""
+    return map_leaves(lambda value: tf.TensorSpec(value.shape[1:], value.dtype), nest)
+
+
+def explain_failed_act(timestep: Arrays, error: tf.errors.OpError) -> UserError:
+    """Why an assertion in `policy.act` failed on `timestep`."""
+    if not all(np.isfinite(part).all() for part in timestep):
+        return NotFiniteError("an observation was NaN or infinite")
+    assertion = re.search(r"assertion failed: \[(.*)\]", error.message)
+    if assertion and "NaN" in assertion[1]:
+        return UserError(NO_ACTION)
+    return UserError(f"the policy cannot act: {assertion[1] if assertion else error.message}")
+
+
+class Signature(NamedTuple):
+    """A greedy policy's tensors, under the names that an exported policy gives them."""
+
+    inputs: dict[str, tf.Tensor]
+    outputs: dict[str, tf.Tensor]
+    initial_state: dict[str, tf.Tensor]
+
+
+def greedy_signature(policy: Policy, spec: EnvSpec) -> Signature:
+    """Builds the greedy policy for batches of any size."""
+    graph = ActingGraph(policy, spec, None, make_key(0), greedy=True)
+    state = name_leaves("state", graph.state)
+    inputs = _timestep_names(graph.timestep) | state
+    if not state:
+        del inputs["first"]
+    outputs = name_leaves("action", graph.action) | name_leaves("next_state", graph.next_state)
+    outputs |= {name: graph.extras[name] for name in policy.exported_extras}
+    return Signature(inputs, outputs, name_leaves("state", graph.initial_state))
+
+
+def _timestep_names(timestep: TimeStep) -> dict[str, Any]:
+    parts = map(name_leaves, timestep._fields, timestep)
+    return {name: value for part in parts for name, value in part.items()}
+
+
+class GreedyActor:
+    """Runs a `Signature` in a session, on the flat lists of arrays that `HostEnvs` use."""
+
+    def __init__(self, signature: Signature, spec: EnvSpec, session: tf.Session) -> None:
+        self._session = session
+        inputs, outputs, starts = signature
+        timestep, actions = _timestep_names(spec.timestep()), name_leaves("action", spec.action())
+        _require_fit(inputs, timestep, ignored={"first", *starts})
+        _require_fit({name: x for name, x in outputs.items() if name.startswith("action")}, actions)
+        if "q_values" in outputs and outputs["q_values"].shape[1] != mask_size(spec.action_space):
+            count = outputs["q_values"].shape[1]
+            raise UserError(f"the policy has {count} actions, which do not fit {spec.action_space}")
+        self._is_fed = [name in inputs for name in timestep]
+        self._action_count, self._starts = len(actions), list(starts.values())
+        self._call = flat_callable(
+            session,
+            [outputs[name] for name in (*actions, *(f"next_{name}" for name in starts))],
+            [inputs[name] for name in (*timestep, *starts) if name in inputs],
+        )
+
+    def initial_state(self, batch_size: int) -> Arrays:
+        return [np.repeat(row, batch_size, axis=0) for row in self._session.run(self._starts)]
+
+    def act(self, timestep: Arrays, state: Arrays) -> tuple[Arrays, Arrays]:
+        """The actions and the next state."""
+        try:
+            outputs = self._call(*itertools.compress(timestep, self._is_fed), *state)
+        except tf.errors.InvalidArgumentError as error:
+            raise explain_failed_act(timestep, error) from error
+        return outputs[: self._action_count], outputs[self._action_count :]
+
+    def close(self) -> None:
+        self._session.close()
+
+
+def _require_fit(
+    tensors: dict[str, tf.Tensor], specs: dict[str, tf.TensorSpec], ignored: Set[str] = frozenset()
+) -> None:
+    ours = {name: f"{x.dtype.name}{x.shape.as_list()[1:]}" for name, x in tensors.items()}
+    theirs = {name: f"{x.dtype.name}{x.shape.as_list()}" for name, x in specs.items()}
+    for name in sorted((ours.keys() | theirs.keys()) - ignored):
+        if ours.get(name) != theirs.get(name):
+            raise UserError(
+                f"the policy does not fit the environment: its {name} is "
+                f"{ours.get(name, 'absent')}, and the environment's {theirs.get(name, 'absent')}"
+            )

@@ -1,0 +1,177 @@
+"""An agent as a job: a driver, validation, the best policy so far, export and the final score."""
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from rltk.agents import Agent
+from rltk.errors import UserError
+from rltk.graph import parameter_summaries, state_variable, update_target
+from rltk.settings import AgentSettings, EnvSettings, RunSettings, Settings
+from rltk.training import evaluation
+from rltk.training.acting import GreedyActor, greedy_signature
+from rltk.training.compiled import CompiledDriver
+from rltk.training.driver import Driver
+from rltk.training.environments import EnvSource
+from rltk.training.export import export_policy, load_policy
+from rltk.training.host import HostDriver
+from rltk.training.job import Job, Totals
+from rltk.training.loop import run_job
+
+
+def train_agent(
+    agent: Agent,
+    run: RunSettings,
+    env: EnvSettings | None = None,
+    driving: AgentSettings | None = None,
+    *,
+    settings: Sequence[Settings] = (),
+    command: str | None = None,
+    make_env: Callable[..., Any] | None = None,
+) -> dict[str, Any]:
+    """Trains, exports and scores `agent` in a run folder, and returns result.json.
+
+    Args:
+        agent: The method.
+        run: The folder, seed, length and periods.
+        env: The environment.
+        driving: The driver, the number of environments and evaluation.
+        settings: Further settings to record. `agent.settings`, if it has any, is always recorded.
+        command: The kind of run; by default the agent's class name.
+        make_env: Takes the place of `env.env`: a function that returns a new Gymnasium
+            environment, vector environment or `GraphEnv` on each call.
+    """
+    source = EnvSource(env or EnvSettings(), make_env)
+    resolved = _resolve(driving or AgentSettings(), source)
+    own = getattr(agent, "settings", None)
+    recorded = [source.settings, resolved, *settings, *([own] if isinstance(own, Settings) else [])]
+    return run_job(
+        command or type(agent).__name__,
+        lambda: _AgentJob(agent, source, resolved, run.seed),
+        run,
+        recorded,
+    )
+
+
+def _resolve(settings: AgentSettings, source: EnvSource) -> AgentSettings:
+    """`settings` with the driver and the number of environments that will really be used."""
+    if settings.driver == "compiled" and source.graph_env is None:
+        raise UserError(f"--driver=compiled is not possible: {source.why_host}")
+    if source.vector_size and settings.num_envs not in (1, source.vector_size):
+        raise UserError(
+            f"--num_envs={settings.num_envs}, but the vector environment has {source.vector_size}"
+        )
+    driver = settings.driver
+    if driver == "auto":
+        driver = "host" if source.why_host else "compiled"
+    num_envs = source.vector_size or settings.num_envs
+    return dataclasses.replace(settings, driver=driver, num_envs=num_envs)
+
+
+class _BestPolicy:
+    """A copy of the policy's variables from its best validation, kept in the checkpoint."""
+
+    def __init__(self, variables: list[tf.Variable]) -> None:
+        with tf.name_scope("best"):
+            self.copies = [
+                state_variable(v.op.name, v.shape, v.dtype.base_dtype, local=True)
+                for v in variables
+            ]
+            self._score = state_variable("score", [], tf.float64, local=True)
+            self._filled = state_variable("filled", [], tf.bool, local=True)
+        self._new_score = tf.placeholder(tf.float64, [])
+        self._keep = tf.group(
+            update_target(self.copies, variables),
+            self._score.assign(self._new_score),
+            self._filled.assign(True),
+        )
+
+    def is_beaten_by(self, session: tf.Session, score: float) -> bool:
+        best, filled = session.run([self._score, self._filled])
+        # A tie goes to the policy that has trained longer.
+        return not filled or score >= best
+
+    def offer(self, session: tf.Session, score: float) -> None:
+        if self.is_beaten_by(session, score):
+            session.run(self._keep, {self._new_score: score})
+
+
+class _AgentJob(Job):
+    curve_metrics = ("episode_return", "eval_return_mean")
+
+    def __init__(self, agent: Agent, source: EnvSource, settings: AgentSettings, seed: int) -> None:
+        self._agent, self._source, self._settings, self._seed = agent, source, settings, seed
+        self.eval_every = settings.eval_every
+        self._driver = self._make_driver()
+        self._signature = greedy_signature(self._driver.policy, source.spec)
+        self._variables = [self._driver.step, *self._driver.policy_variables]
+        self._best = _BestPolicy(self._variables) if settings.keep_best else None
+        if tf.trainable_variables():
+            self.summaries = parameter_summaries(tf.trainable_variables())
+        most = max(settings.eval_episodes, settings.validation_episodes * bool(self.eval_every))
+        self._envs = source.host_envs(min(most, evaluation.MAX_ENVS))
+
+    def start(self, session: tf.Session) -> None:
+        settings, why = self._settings, self._source.why_host
+        reason = f": {why}" if why and settings.driver == "host" else ""
+        print(f"Using the {settings.driver} driver{reason}.", file=sys.stderr)
+        self._session = session
+        self._actor = GreedyActor(self._signature, self._source.spec, session)
+        self._driver.start(session)
+
+    def advance(self, until: int) -> tuple[int, Totals]:
+        return self._driver.advance(until)
+
+    def evaluate(self) -> dict[str, float]:
+        returns = self._play(self._actor, validation=True)
+        if self._best:
+            self._best.offer(self._session, returns.mean())
+        return evaluation.return_scores("eval", returns)
+
+    def finish(self, folder: Path) -> dict[str, Any]:
+        kept, best = self._variables, self._best
+        if best and not best.is_beaten_by(self._session, self._play(self._actor, True).mean()):
+            kept = best.copies
+        names = [variable.op.name for variable in self._variables]
+        values = dict(zip(names, self._session.run(kept), strict=True))
+        export_policy(self._agent, self._source.spec, values, folder / "policy")
+        # The score is that of the file which users get.
+        with contextlib.closing(load_policy(folder / "policy", self._source.spec)) as exported:
+            returns = self._play(exported)
+        result: dict[str, Any] = {"driver": self._settings.driver}
+        result |= evaluation.return_scores("eval", returns) | {"eval_episodes": len(returns)}
+        if best:
+            last = returns if kept is self._variables else self._play(self._actor)
+            result |= evaluation.return_scores("last", last) | {"policy_step": int(values["step"])}
+        step = int(self._session.run(self._driver.step))
+        return result | {"updates": self._driver.learner.cadence.updates_by(step)}
+
+    def close(self) -> None:
+        self._driver.close()
+        self._envs.close()
+
+    def _make_driver(self) -> Driver:
+        source, count = self._source, self._settings.num_envs
+        if self._settings.driver == "host":
+            return HostDriver(self._agent, source.host_envs(count), self._seed)
+        assert source.graph_env
+        return CompiledDriver(
+            self._agent, source.graph_env, source.spec, count, self._seed, source.time_limit
+        )
+
+    def _play(self, actor: GreedyActor, validation: bool = False) -> np.ndarray:
+        settings = self._settings
+        return evaluation.play_episodes(
+            actor,
+            self._envs,
+            settings.validation_episodes if validation else settings.eval_episodes,
+            evaluation.episode_seed(self._seed, validation),
+            evaluation.step_cap(self._source, settings.eval_max_steps),
+            self.check_stop,
+        )

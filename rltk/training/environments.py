@@ -1,0 +1,155 @@
+"""From environment settings to the environments that drivers step."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv
+
+from rltk.envs import TWINS, EnvSpec, GraphEnv
+from rltk.envs.host import Copies, HostEnvs, Vectorised
+from rltk.errors import UserError, missing_extra
+from rltk.settings import EnvSettings
+from rltk.settings.loading import load_callable, load_module
+from rltk.training.graph_env import GymnasiumAdapter
+
+_EXTRAS = {"box2d": "box2d", "pygame": "render"}
+
+
+class EnvSource:
+    """Makes the environment that `settings` describe, as often as it is needed.
+
+    Args:
+        settings: Which environment, and how it is changed.
+        make: Takes the place of `settings.env`: a function that returns a Gymnasium environment,
+            a vector environment or a `GraphEnv`.
+
+    Attributes:
+        spec: Its spaces, and whether it masks actions.
+        time_limit: Its limit on episode length, if one is known.
+        vector_size: Its own batch size, if it is a vector environment whose size we cannot choose.
+        frames_per_second: The speed at which its pictures should be shown.
+        graph_env: Its in-graph form, if it has one.
+        why_host: Why `--driver=auto` would not compile it; empty if it would.
+    """
+
+    def __init__(self, settings: EnvSettings, make: Callable[..., Any] | None = None) -> None:
+        self.settings = settings
+        self._wrap = settings.env_wrapper and load_callable("env_wrapper", settings.env_wrapper)
+        self._id, self._make = (None, make) if make else _resolve(settings.env)
+        self.graph_env: GraphEnv | None = None
+        with contextlib.closing(self._create(1)) as env:
+            self.spec = _probe(env, self.graph_env)
+            limit = getattr(env.spec or self.graph_env, "max_episode_steps", None)
+            self.time_limit: int | None = settings.max_episode_steps or limit
+            self.frames_per_second: float = env.metadata.get("render_fps") or 30
+            is_fixed = isinstance(env, VectorEnv) and self._id is None
+            self.vector_size: int | None = env.num_envs if is_fixed else None
+        if self._id in TWINS and not settings.env_kwargs:
+            self.graph_env = TWINS[self._id]()
+        self.why_host = ""
+        if self._wrap:
+            self.graph_env, self.why_host = None, "--env_wrapper changes the environment"
+        elif self.graph_env is None and self._id in TWINS:
+            self.why_host = "--env_kwargs changes the environment"
+        elif self.graph_env is None:
+            self.why_host = f"{settings.env} has no in-graph twin"
+        elif settings.max_episode_steps and self._id:
+            self.why_host = "--max_episode_steps changes the environment"
+
+    def host_envs(self, num_envs: int, render: bool = False) -> HostEnvs:
+        """`num_envs` environments for the host, or `vector_size` if that is set."""
+        first = self._create(num_envs, render)
+        if isinstance(first, VectorEnv):
+            return Vectorised(first, self.spec)
+        return Copies([first, *(self._create(1) for _ in range(num_envs - 1))], self.spec)
+
+    def _create(self, num_envs: int, render: bool = False) -> Any:
+        limit = self.settings.max_episode_steps or None
+        options = self.settings.env_kwargs | ({"render_mode": "rgb_array"} if render else {})
+        try:
+            env = self._unwrapped(num_envs, limit, options)
+            env = self._wrap(env) if self._wrap else env
+        except UserError:
+            raise
+        except Exception as error:
+            raise explain_env_error(f"cannot make {self.settings.env}", error) from error
+        if not isinstance(env, gymnasium.Env | VectorEnv):
+            flag = "env_wrapper" if self._wrap else "env"
+            raise UserError(f"--{flag} gave {type(env).__name__}, not a Gymnasium environment")
+        return env
+
+    def _unwrapped(self, num_envs: int, limit: int | None, options: dict[str, Any]) -> Any:
+        if self._id and _is_vector_only(self._id):
+            options = options | ({"max_episode_steps": limit} if limit else {})
+            return gymnasium.make_vec(self._id, num_envs, **options)
+        if self._id:
+            return self._make(**{"max_episode_steps": limit} | options)
+        env = self._make(**options)
+        if isinstance(env, GraphEnv):
+            self.graph_env, limit = env, limit or env.max_episode_steps
+            env = GymnasiumAdapter(env)
+        if limit and isinstance(env, VectorEnv):
+            raise UserError("--max_episode_steps cannot limit a ready-made vector environment")
+        return gymnasium.wrappers.TimeLimit(env, limit) if limit else env
+
+
+def explain_env_error(doing: str, error: Exception) -> UserError:
+    """A plain message for an error from Gymnasium or from the user's environment."""
+    if isinstance(error, gymnasium.error.DependencyNotInstalled):
+        for word, extra in _EXTRAS.items():
+            if word in str(error).lower():
+                return missing_extra(f"{doing}: it", extra)
+    kind = "" if isinstance(error, gymnasium.error.Error) else f"{type(error).__name__}: "
+    return UserError(f"{doing}: {kind}{error}")
+
+
+def _resolve(reference: str) -> tuple[str | None, Callable[..., Any]]:
+    """The Gymnasium id, if `reference` is one, and the function that makes the environment."""
+    name = reference
+    if ":" in reference:
+        name = reference.partition(":")[2]
+        found = getattr(load_module("env", reference), name, None)
+        if callable(found) and name not in gymnasium.registry:
+            return None, found
+    # The probe checks what we rely on, and Gymnasium's checker only adds warnings.
+    return name, functools.partial(gymnasium.make, name, disable_env_checker=True)
+
+
+def _is_vector_only(env_id: str) -> bool:
+    entry = gymnasium.registry.get(env_id)
+    return entry is not None and entry.entry_point is None
+
+
+def _probe(env: Any, graph_env: GraphEnv | None) -> EnvSpec:
+    """The spec of `env`. Some environments give their first action mask only after a step."""
+    prefix = "single_" if isinstance(env, VectorEnv) else ""
+    try:
+        pair = getattr(env, f"{prefix}observation_space"), getattr(env, f"{prefix}action_space")
+        plain = EnvSpec(*pair)
+        plain.timestep(), plain.action()
+        _, info = env.reset(seed=0)
+        if "action_mask" not in info and isinstance(
+            pair[1], spaces.Discrete | spaces.MultiDiscrete
+        ):
+            env.action_space.seed(0)
+            action = env.action_space.sample()
+            *_, info = _five(env.step(int(action) if np.ndim(action) == 0 else action))
+    except UserError:
+        raise
+    except Exception as error:
+        raise explain_env_error(
+            "the environment failed at its first reset or step", error
+        ) from error
+    declared = graph_env.info_specs if graph_env else getattr(env.unwrapped, "info_specs", {})
+    return EnvSpec(*pair, masked=info.get("action_mask") is not None, info=dict(declared))
+
+
+def _five(result: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(result) != 5:
+        raise UserError("step() must return observation, reward, terminated, truncated and info")
+    return result

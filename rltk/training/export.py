@@ -1,0 +1,73 @@
+"""Policies as SavedModels, which plain TensorFlow 2 can load."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from rltk.agents import Agent
+from rltk.envs import EnvSpec
+from rltk.errors import UserError
+from rltk.files import PARTIAL_SUFFIX, writing
+from rltk.graph import state_variable
+from rltk.training.acting import GreedyActor, Signature, greedy_signature
+from rltk.training.checkpoints import VariableStore
+from rltk.training.sessions import open_session
+
+_ACT, _START = "serving_default", "initial_state"
+
+
+def export_policy(agent: Agent, spec: EnvSpec, values: dict[str, np.ndarray], path: Path) -> None:
+    """Builds `agent`'s policy alone, gives its variables `values` by name, and saves it."""
+    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+    with tf.Graph().as_default():
+        signature = greedy_signature(agent.make_policy(spec, state_variable("step")), spec)
+        store = VariableStore(tf.global_variables())
+        definitions = {_ACT: _definition(signature.inputs, signature.outputs)}
+        if signature.initial_state:
+            definitions[_START] = _definition({}, signature.initial_state)
+        with open_session() as session, writing(path):
+            store.write(session, values)
+            shutil.rmtree(partial, ignore_errors=True)
+            try:
+                builder = tf.saved_model.Builder(str(partial))
+                builder.add_meta_graph_and_variables(
+                    session, [tf.saved_model.SERVING], definitions, strip_default_attrs=True
+                )
+                builder.save()
+                shutil.rmtree(path, ignore_errors=True)
+                partial.rename(path)
+            except tf.errors.OpError as error:
+                raise OSError(error.message.strip().splitlines()[-1]) from error
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+
+
+def load_policy(path: Path, spec: EnvSpec) -> GreedyActor:
+    """An exported policy, in a session of its own, for an environment with this `spec`."""
+    if not (path / "saved_model.pb").is_file():
+        raise UserError(f"{path} holds no exported policy; a run writes one when it finishes")
+    with tf.Graph().as_default() as graph:
+        # The graph is not known yet, so this cannot be `open_session`.
+        session = tf.Session(config=tf.ConfigProto(inter_op_parallelism_threads=-1))
+        try:
+            saved = tf.saved_model.loader.load(session, [tf.saved_model.SERVING], str(path))
+        except (tf.errors.OpError, OSError, RuntimeError, ValueError) as error:
+            session.close()
+            raise UserError(f"the policy in {path} is damaged; rerun its command") from error
+        act, start = saved.signature_def[_ACT], saved.signature_def[_START]
+        parts = (
+            {name: graph.get_tensor_by_name(info.name) for name, info in part.items()}
+            for part in (act.inputs, act.outputs, start.outputs)
+        )
+        return GreedyActor(Signature(*parts), spec, session)
+
+
+def _definition(inputs: dict[str, tf.Tensor], outputs: dict[str, tf.Tensor]) -> object:
+    def describe(tensors: dict[str, tf.Tensor]) -> dict[str, object]:
+        return {name: tf.saved_model.build_tensor_info(value) for name, value in tensors.items()}
+
+    return tf.saved_model.build_signature_def(
+        describe(inputs), describe(outputs), tf.saved_model.PREDICT_METHOD_NAME
+    )

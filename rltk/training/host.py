@@ -1,0 +1,152 @@
+"""The host driver: any Gymnasium environment, with one session call for each step."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from rltk.agents import Agent, after_running
+from rltk.envs import placeholders
+from rltk.envs.host import Arrays, HostEnvs
+from rltk.graph import Transition
+from rltk.graph.nests import leaves, pack_leaves
+from rltk.training.acting import ActingGraph, explain_failed_act, row_specs
+from rltk.training.driver import Driver, check_metrics, not_finite
+from rltk.training.job import Totals
+from rltk.training.recorder import Recorder
+from rltk.training.sessions import flat_callable
+
+# The most transitions that wait on the host before the learner sees them.
+_BLOCK_SIZE = 1024
+
+
+class HostDriver(Driver):
+    """Trains `agent` on Gymnasium environments.
+
+    Transitions wait on the host and enter the graph with the next update. Environments cannot be
+    saved, so a resumed run marks the open episodes truncated and starts new ones.
+    """
+
+    def __init__(self, agent: Agent, envs: HostEnvs, seed: int) -> None:
+        super().__init__(agent, envs.spec, envs.num_envs, seed)
+        self._envs = envs
+        self._clock = tf.placeholder(tf.int64, [])
+        self._act_key = tf.placeholder(tf.int32, [2])
+        set_clock = self.step.assign(self._clock, read_value=False)
+        with tf.control_dependencies([set_clock]):
+            self._acting = ActingGraph(self.policy, self.spec, self.num_envs, self._act_key, False)
+
+        flag, timestep = tf.TensorSpec([], tf.bool), self.spec.timestep()
+        specs = Transition(
+            timestep,
+            self.spec.action(),
+            tf.TensorSpec([], tf.float32),
+            flag,
+            flag,
+            timestep,
+            row_specs(self._acting.extras),
+            self.spec.info,
+        )
+        self._block = placeholders(specs, None, self.num_envs)
+        self._dtypes = [spec.dtype.as_numpy_dtype for spec in leaves(specs)]
+        self._columns = where = pack_leaves(specs, range(len(self._dtypes)))
+        self._observation_columns = leaves((where.timestep[0], where.next_timestep[0]))
+        with tf.control_dependencies([set_clock]):
+            observe = self.learner.observe(self._block)
+        self._observed = after_running([observe], {"": self._clock})[""]
+        self._update_index = tf.placeholder(tf.int64, [])
+        self._metrics = self.learner.update(self._key("update", self._update_index))
+
+    def start(self, session: tf.Session) -> None:
+        acting = self._acting
+        self._act = flat_callable(
+            session,
+            leaves((acting.action, acting.extras, acting.next_state)),
+            [self._clock, self._act_key, *leaves((acting.timestep, acting.state))],
+        )
+        self._observe = flat_callable(
+            session, [self._observed], [self._clock, *leaves(self._block)]
+        )
+        self._learn = flat_callable(session, list(self._metrics.values()), [self._update_index])
+        self._step = int(session.run(self.step))
+        if self._step:
+            session.run(self.learner.truncate_episodes())
+        self._state = session.run(leaves(acting.initial_state))
+        random = np.random.default_rng([self._seed, self._step])
+        # Larger seeds are left to evaluation.
+        self._timestep = self._envs.reset(int(random.integers(2**30)))
+        self._keys = _keys(random)
+        self._output_ends = len(leaves(acting.action)), len(leaves((acting.action, acting.extras)))
+        self._recorder = Recorder(self.num_envs)
+        self._returns = np.zeros(self.num_envs)
+        self._lengths = np.zeros(self.num_envs, np.int64)
+
+    def advance(self, until: int) -> tuple[int, Totals]:
+        cadence, start = self.learner.cadence, self._step
+        self._finished = np.zeros(3)
+        sums = np.zeros(len(self._metrics))
+        while self._step < until:
+            stop = min(cadence.next_stop(self._step), until, self._step + _BLOCK_SIZE)
+            done = cadence.updates_by(self._step)
+            block = self._collect(-((self._step - stop) // self.num_envs))
+            self._observe(np.array(self._step), *block)
+            for index in range(done, cadence.updates_by(self._step)):
+                sums += self._learn(np.array(index))
+        updates = cadence.updates_by(self._step) - cadence.updates_by(start)
+        episodes, returns, lengths = self._finished.tolist()
+        totals = {"episode_return": (returns, episodes), "episode_length": (lengths, episodes)}
+        totals |= {
+            name: (total, updates) for name, total in zip(self._metrics, sums.tolist(), strict=True)
+        }
+        check_metrics(totals, start, self._step)
+        return self._step, totals
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def _collect(self, count: int) -> Arrays:
+        """Takes `count` steps in every environment, and returns them as a checked block."""
+        recorder, start = self._recorder, self._step
+        actions, extras = self._output_ends
+        while len(recorder.rows) < count:
+            clock = np.array(start + len(recorder.rows) * self.num_envs)
+            try:
+                outputs = self._act(clock, next(self._keys), *self._timestep, *self._state)
+            except tf.errors.InvalidArgumentError as error:
+                raise explain_failed_act(self._timestep, error) from error
+            action, self._state = outputs[:actions], outputs[extras:]
+            result = self._envs.step(action)
+            row: list[Any] = [*self._timestep, *action, *result[:3], *result.reached]
+            recorder.add([*row, *outputs[actions:extras], *result.info], result.filler)
+            self._timestep = result.timestep
+        self._step += count * self.num_envs
+        block = recorder.take(self._dtypes)
+        self._review(block, start)
+        return block
+
+    def _review(self, block: Arrays, start: int) -> None:
+        """Checks a block for NaN, and counts the episodes that end in it."""
+        where = self._columns
+        if not all(np.isfinite(block[index]).all() for index in self._observation_columns):
+            raise not_finite("an observation", start, self._step)
+        rewards = block[where.reward]
+        if not np.isfinite(rewards).all():
+            raise not_finite("a reward", start, self._step)
+        ended, counted = block[where.terminated] | block[where.truncated], 0
+        for row in np.flatnonzero(ended.any(axis=1)).tolist():
+            self._count(rewards[counted : row + 1])
+            over, counted = ended[row], row + 1
+            self._finished += over.sum(), self._returns[over].sum(), self._lengths[over].sum()
+            self._returns[over] = self._lengths[over] = 0
+        self._count(rewards[counted:])
+
+    def _count(self, rewards: np.ndarray) -> None:
+        self._returns += rewards.sum(axis=0)
+        self._lengths += len(rewards)
+
+
+def _keys(random: np.random.Generator) -> Iterator[np.ndarray]:
+    """Keys for acting, which cost a dozen more ops a step if the graph derives them."""
+    while True:
+        yield from random.integers(2**31, size=(1024, 2), dtype=np.int32)

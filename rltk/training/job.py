@@ -1,0 +1,50 @@
+"""What the run loop needs from anything it trains."""
+
+import abc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+Totals = dict[str, tuple[float, float]]
+"""For each metric, its sum and how many values that is the sum of."""
+
+
+class Job(abc.ABC):
+    """Something to train, with all its state in the variables of one graph.
+
+    Its constructor builds everything in the default graph, which the loop then finalises.
+
+    Attributes:
+        eval_every: Steps between calls of `evaluate`; 0 for none.
+        curve_metrics: The metrics that curve.png draws.
+        summaries: A merged summary tensor, written to TensorBoard with each checkpoint.
+        check_stop: Set by the loop. Call it often during a long `evaluate` or `finish`: it raises
+            once the user has asked to stop.
+    """
+
+    eval_every: int = 0
+    curve_metrics: tuple[str, ...] = ("loss",)
+    summaries: tf.Tensor | None = None
+    check_stop: Callable[[], None]
+
+    @abc.abstractmethod
+    def start(self, session: tf.Session) -> None:
+        """Gets ready to train, once the variables are initialised or restored."""
+
+    @abc.abstractmethod
+    def advance(self, until: int) -> tuple[int, Totals]:
+        """Trains until step `until`, or just past it. Returns the step and the metrics."""
+
+    def evaluate(self) -> dict[str, float]:
+        """Scores for metrics.csv. It must not change how training goes on."""
+        return {}
+
+    @abc.abstractmethod
+    def finish(self, folder: Path) -> dict[str, Any]:
+        """Writes the job's products into `folder`, and returns its scores for result.json."""
+
+    def close(self) -> None:
+        """Releases whatever the job holds."""
+        return None

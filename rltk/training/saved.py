@@ -1,0 +1,48 @@
+"""Scoring and filming a policy that a run exported."""
+
+import contextlib
+from pathlib import Path
+
+import numpy as np
+
+from rltk.errors import UserError
+from rltk.reports.animation import GifRecorder
+from rltk.training import evaluation
+from rltk.training.environments import EnvSource, explain_env_error
+from rltk.training.export import load_policy
+
+
+def score_policy(
+    path: Path, source: EnvSource, episodes: int, seed: int = 0, max_steps: int = 0
+) -> np.ndarray:
+    """The returns of the policy exported at `path`, on the episodes that a run's `seed` gives."""
+    with (
+        contextlib.closing(load_policy(path, source.spec)) as actor,
+        contextlib.closing(source.host_envs(min(episodes, evaluation.MAX_ENVS))) as envs,
+    ):
+        cap = evaluation.step_cap(source, max_steps)
+        return evaluation.play_episodes(actor, envs, episodes, evaluation.episode_seed(seed), cap)
+
+
+def film_policy(
+    path: Path, source: EnvSource, gif: Path, seed: int = 0, max_steps: int = 0
+) -> None:
+    """Records the first episode of `score_policy` as an animated GIF."""
+    with (
+        contextlib.closing(load_policy(path, source.spec)) as actor,
+        contextlib.closing(source.host_envs(1, render=True)) as envs,
+    ):
+        recorder = GifRecorder(source.frames_per_second)
+
+        def capture() -> None:
+            try:
+                frame = envs.render()
+            except Exception as error:
+                raise explain_env_error(f"cannot draw {source.settings.env}", error) from error
+            if not isinstance(frame, np.ndarray):
+                raise UserError(f"{source.settings.env} does not draw rgb_array pictures")
+            recorder.add(frame)
+
+        cap = evaluation.step_cap(source, max_steps)
+        evaluation.play_episodes(actor, envs, 1, evaluation.episode_seed(seed), cap, capture)
+    recorder.save(gif)

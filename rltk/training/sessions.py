@@ -1,0 +1,65 @@
+"""Sessions set up for small graphs, and cheap calls into them."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from tensorflow.core.protobuf import config_pb2
+
+from rltk.graph.nests import leaves, pack_leaves
+from rltk.graph.types import Nest
+
+# Lets XLA turn a small loop into one kernel instead of dispatching its ops one by one.
+_LOOP_FUSION = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
+_NEED_DEFAULT_EXECUTOR = {"Switch", "RefSwitch", "VariableV2", "EagerPyFunc"}
+
+# TensorFlow reads both variables once, when it first makes a device. Without the second, every
+# session shares one pool of all cores, and XLA spends a third of a small update changing threads.
+if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
+    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_LOOP_FUSION}".strip()
+os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
+
+
+def open_session(threads: int = 1) -> tf.Session:
+    """A session on the default graph, whose ops run one after another in the caller's thread.
+
+    `threads` share the work inside one op; 0 uses every core.
+    """
+    config = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=threads)
+    # This executor halves the cost of a small op, but cannot run v1 control flow or use a GPU.
+    kinds = {op.type for op in tf.get_default_graph().get_operations()}
+    if not kinds & _NEED_DEFAULT_EXECUTOR and not tf.config.list_physical_devices("GPU"):
+        config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
+    return tf.Session(config=config)
+
+
+def flat_callable(
+    session: tf.Session, fetches: Sequence[tf.Tensor], feeds: Sequence[tf.Tensor] = ()
+) -> Callable[..., list[np.ndarray]]:
+    """A function from arrays of exactly the `feeds`' dtypes to the values of `fetches`."""
+    # The public `make_callable` falls back to `Session.run` when it has feeds.
+    if not hasattr(session, "_make_callable_from_options"):
+        return session.make_callable(list(fetches), list(feeds))
+    with session.graph.as_default():
+        # A tensor cannot be both fed and fetched.
+        fed = {feed.ref() for feed in feeds}
+        fetches = [tf.identity(fetch) if fetch.ref() in fed else fetch for fetch in fetches]
+    options = config_pb2.CallableOptions(
+        feed=[feed.name for feed in feeds], fetch=[fetch.name for fetch in fetches]
+    )
+    return session._make_callable_from_options(options)
+
+
+class NestCallable:
+    """`flat_callable` for nests, away from the hot loop: it also converts what it is fed."""
+
+    def __init__(self, session: tf.Session, fetches: Nest, feeds: Nest = ()) -> None:
+        self._fetches = fetches
+        self._dtypes = [feed.dtype.as_numpy_dtype for feed in leaves(feeds)]
+        self._call = flat_callable(session, leaves(fetches), leaves(feeds))
+
+    def __call__(self, values: Any = ()) -> Nest:
+        arrays = map(np.asarray, leaves(values), self._dtypes)
+        return pack_leaves(self._fetches, self._call(*arrays))

@@ -1,0 +1,37 @@
+"""Ctrl-C and SIGTERM as requests to stop at the next safe point."""
+
+import signal
+import threading
+from types import FrameType
+from typing import Any
+
+
+class StopRequested(BaseException):
+    """Raised by `StopSignals.check`."""
+
+
+class StopSignals:
+    """While entered, notes the first signal. A second one acts as it normally would."""
+
+    def __init__(self) -> None:
+        self.received = 0
+        self._previous: dict[int, Any] = {}
+
+    def __enter__(self) -> "StopSignals":
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._previous[number] = signal.signal(number, self._note) or signal.SIG_DFL
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._previous:
+            signal.signal(*self._previous.popitem())
+
+    def check(self) -> None:
+        """Raises `StopRequested` if a signal has come."""
+        if self.received:
+            raise StopRequested
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        self.received = number
+        self.__exit__()
