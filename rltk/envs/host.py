@@ -175,6 +175,9 @@ class Vectorised(HostEnvs):
         if self._mode == AutoresetMode.NEXT_STEP:
             filler, self._ended = self._ended, ended
             reached = timestep = self._batch(self._rows(observations, filler, infos))
+            if self.spec.masked:
+                # A finished environment ignores its next action, but the policy must find one.
+                timestep = [*reached[:-1], reached[-1] | ended[:, None]]
         elif self._mode == AutoresetMode.SAME_STEP:
             rows = self._rows(observations, ended, infos)
             timestep = self._batch(rows)

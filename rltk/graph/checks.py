@@ -140,7 +140,8 @@ class ArgumentChecker:
         if "..." in words:
             return self.require(argument, tensor, tf.rank(tensor) >= len(words) - 1, expected)
         tensor = self.require(argument, tensor, tf.equal(tf.rank(tensor), len(words)), expected)
-        return tf.ensure_shape(tensor, [None] * len(words))
+        tensor.set_shape([None] * len(words))
+        return tensor
 
     def _with_sizes(
         self, argument: str, tensor: tf.Tensor, word: str, axes: slice, expected: str

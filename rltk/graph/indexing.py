@@ -32,6 +32,12 @@ def pick(check: ArgumentChecker, argument: str, values: tf.Tensor, indices: tf.T
     )
 
 
+def max_or_nan(values: tf.Tensor) -> tf.Tensor:
+    """The maximum over the last axis. Unlike XLA's own, it is NaN if any entry is."""
+    nan = tf.constant(np.nan, values.dtype)
+    return tf.where_v2(tf.reduce_any(tf.is_nan(values), -1), nan, tf.reduce_max(values, -1))
+
+
 def where_rows(condition: TensorLike, if_true: Nest, if_false: Nest) -> Nest:
     """Chooses whole rows, by a bool `[B]`, between two nests of `[B, ...]`."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, LossOutput, checked_arguments
-from rltk.graph.indexing import pick
+from rltk.graph.indexing import max_or_nan, pick
 from rltk.graph.types import TensorLike
 from rltk.losses.regression import huber
 
@@ -51,7 +51,7 @@ def q_learning(
     """
     with checked_arguments("q_learning", name) as check:
         taken = _taken_value(check, q, action)
-        next_value = tf.reduce_max(check.floats("next_q", next_q, "B A"), -1)
+        next_value = max_or_nan(check.floats("next_q", next_q, "B A"))
         return _one_step_loss(check, taken, reward, discount, next_value, huber_delta)
 
 
@@ -78,7 +78,7 @@ def double_q_learning(
         best_action = tf.argmax(selector, -1, output_type=tf.int32)
         next_value = pick(check, "next_q_selector", next_q, best_action)
         # An argmax passes over NaN.
-        best = tf.reduce_max(selector, -1)
+        best = max_or_nan(selector)
         next_value = tf.where_v2(tf.is_nan(best), best, next_value)
         loss, extra = _one_step_loss(check, taken, reward, discount, next_value, huber_delta)
         return LossOutput(loss, DoubleQExtra(extra.target, extra.td_error, best_action))

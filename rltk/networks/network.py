@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -50,6 +51,7 @@ class Network:
             self._scope = scope
         self._variables: dict[Any, tf.Variable] = {}
         self._made_by_modules: dict[tuple[str, int], tf.Variable] = {}
+        self._traced_starts: dict[Any, tf.Tensor] = {}
         self._call: _Call | None = None
         self._checked: set[bool] = set()
 
@@ -134,6 +136,7 @@ class Network:
     def _create_variable(self, create: Callable[..., tf.Variable], **kwargs: Any) -> tf.Variable:
         """Hands a module that the function builds anew the variables of its first self."""
         assert self._call
+        create = functools.partial(self._create_noting_start, create)
         if self._call.in_getter:
             return create(**kwargs)
         folder = f"{tf.compat.v2.get_current_name_scope()}/".removeprefix(self._call.prefix)
@@ -144,6 +147,18 @@ class Network:
             with tf.name_scope(f"{self._scope.name}/{folder}"):
                 self._made_by_modules[slot] = create(**kwargs | {"use_resource": True})
         return self._call.use(self._made_by_modules[slot])
+
+    def _create_noting_start(
+        self, create: Callable[..., tf.Variable], **kwargs: Any
+    ) -> tf.Variable:
+        if not (tf.compat.v2.inside_function() and tf.executing_eagerly_outside_functions()):
+            return create(**kwargs)
+        # Such a variable has no value until tracing ends, so its copy needs the same recipe.
+        start = kwargs["initial_value"]
+        start = tf.convert_to_tensor(start() if callable(start) else start, kwargs["dtype"])
+        variable = create(**kwargs | {"initial_value": start})
+        self._traced_starts[variable.ref()] = start
+        return variable
 
 
 class _Call:
@@ -201,8 +216,12 @@ class TargetNetwork:
     def _copy_of(self, variable: tf.Variable) -> tf.Variable:
         if variable.ref() not in self._copies:
             path = variable.name.removesuffix(":0").removeprefix(f"{self._online._scope.name}/")
-            with tf.init_scope(), tf.name_scope(f"{self._scope_name}/"):
-                start = variable if tf.executing_eagerly() else variable.initial_value
+            start = self._online._traced_starts.get(variable.ref())
+            is_tracing = start is not None and start.graph is tf.get_default_graph()
+            outside = contextlib.nullcontext() if is_tracing else tf.init_scope()
+            with outside, tf.name_scope(f"{self._scope_name}/"):
+                if not is_tracing:
+                    start = variable if tf.executing_eagerly() else variable.initial_value
                 self._copies[variable.ref()] = tf.Variable(
                     start, trainable=False, name=path, use_resource=True
                 )

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, as_key, checked_arguments
+from rltk.graph.indexing import max_or_nan
 from rltk.graph.types import Seed, TensorLike
 
 
@@ -25,7 +26,7 @@ def greedy(values: TensorLike, *, mask: TensorLike = None, name: str | None = No
     with checked_arguments("greedy", name) as check:
         values = mask_values(check.floats("values", values, "... A"), mask)
         index = tf.argmax(values, -1, output_type=tf.int32)
-        return _guarded(check, index, tf.reduce_max(values, -1))
+        return _guarded(check, index, max_or_nan(values))
 
 
 def epsilon_greedy(
@@ -56,7 +57,7 @@ def epsilon_greedy(
         shape = tf.concat([shape[:-1], shape[-1:] + 1], 0)
         noise = tf.random.stateless_uniform(shape, as_key(seed), dtype=values.dtype)
         chance, ranks = tf.split(noise, [1, -1], axis=-1)
-        best = tf.reduce_max(values, -1)
+        best = max_or_nan(values)
         explores = chance < tf.expand_dims(epsilon, -1)
         floor = tf.where_v2(explores, values.dtype.min, tf.expand_dims(best, -1))
         ranks = tf.where_v2(values >= floor, ranks, -tf.ones([], values.dtype))
@@ -64,7 +65,6 @@ def epsilon_greedy(
 
 
 def _guarded(check: ArgumentChecker, index: tf.Tensor, best: tf.Tensor) -> tf.Tensor:
-    # A maximum is NaN if any entry is, so one comparison finds both faults.
     usable = best > -np.inf
     index = check.require("values", index, usable, "free of NaN, with an allowed entry in each row")
     return tf.where_v2(usable, index, -1)

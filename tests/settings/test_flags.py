@@ -1,0 +1,100 @@
+import codecs
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rltk.errors import UserError
+from rltk.settings import DQNSettings, EnvSettings, RunSettings, format_flags, parse_flags
+
+GROUPS = [RunSettings, EnvSettings, DQNSettings]
+
+
+def from_file(tmp_path, data):
+    path = tmp_path / "run.cfg"
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return parse_flags([f"--flagfile={path}"], GROUPS)
+
+
+EXPECTED = [RunSettings(steps=100), EnvSettings(env="A"), DQNSettings(gamma=0.5, double=False)]
+CLEAN = "--steps=100\n--env=A\n--gamma=0.5\n--double=false\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN,
+        codecs.BOM_UTF8 + CLEAN.encode(),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", " \\\n"),
+        ("# caf\xe9\n" + CLEAN).encode("cp1252"),
+        'steps=1e2\n--env="A" # note\n  --gamma 0.5\n--nodouble # plain\n',
+        "// note\n--STEPS = 1_00\n--env=A # note\ngamma: .5\n--Double=False",
+        "\u2013steps=100\n--env=\u201cA\u201d\n--gamma='0.5'\n--no-double",
+    ],
+)
+def test_flagfiles_read_as_their_writer_meant(tmp_path, data):
+    assert from_file(tmp_path, data) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("--gamma=nan", "finite"),
+        ("--gamma=0,5", "expected a number"),
+        ("--gamma=2", "at most 1"),
+        ("--steps=1.5", "whole number"),
+        ("--steps=1e999999", "too large"),
+        ("--gama=1", "did you mean --gamma"),
+        ("--steps", "needs a value"),
+        ("--env=A --seed=1", "one flag a line"),
+        ('--env="A', "unbalanced"),
+        ("--epsilon=10:1,5:0", "must rise"),
+        ("--epsilon=0:1,5:2", "at most 1"),
+        ("--env_kwargs=[1]", "JSON object"),
+        ("--flagfile=absent.cfg", "not found"),
+        ("--flagfile=run.cfg", "includes itself"),
+        ("[section]", "expected --name=value"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, line, cause):
+    with pytest.raises(UserError, match=rf"run\.cfg, line 2: .*{cause}"):
+        from_file(tmp_path, f"--seed=1\n{line}\n")
+
+
+def test_includes_are_found_beside_the_file_and_later_flags_win(tmp_path):
+    (tmp_path / "base.cfg").write_text("--seed=1\n--steps=2\n--log_every=3")
+    (tmp_path / "run.cfg").write_text("--flagfile=base.cfg\n--steps=4")
+    [run] = parse_flags(["--flagfile", str(tmp_path / "run.cfg"), "--seed", "5"], [RunSettings])
+    assert (run.seed, run.steps, run.log_every) == (5, 4, 3)
+
+
+@pytest.mark.parametrize("words", [["--double", "False"], ["--seed=1", "False"]])
+def test_a_stray_word_is_named(words):
+    with pytest.raises(UserError, match="stray word 'False'"):
+        parse_flags(words, GROUPS)
+
+
+def test_an_oversized_or_binary_flagfile_is_refused(tmp_path):
+    with pytest.raises(UserError, match="larger than the limit"):
+        from_file(tmp_path, b"#" * (2**20 + 1))
+    with pytest.raises(UserError, match="not a text file"):
+        from_file(tmp_path, b"\x00\x01")
+
+
+def test_python_callers_get_the_same_checks():
+    with pytest.raises(UserError, match="at least 1"):
+        DQNSettings(batch_size=0)
+    assert DQNSettings(epsilon=[(0, 1), (10, 0)]).epsilon == ((0, 1.0), (10, 0.0))
+
+
+TEXT = st.text("ab #\"'\\=-/{}:\xe9", max_size=8)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(TEXT, st.dictionaries(TEXT, TEXT | st.integers() | st.booleans()), st.floats(0, 1))
+def test_written_flags_read_back(tmp_path_factory, env, kwargs, gamma):
+    groups = [RunSettings(), EnvSettings(env=env, env_kwargs=kwargs), DQNSettings(gamma=gamma)]
+    assert from_file(tmp_path_factory.getbasetemp(), format_flags(*groups)) == groups

@@ -1,0 +1,196 @@
+"""Helpers, and the small environments and networks that flags can name as `tests.support:name`."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import sonnet as snt
+import tensorflow.compat.v1 as tf
+from gymnasium import spaces
+
+from rltk.envs import EnvStep, GraphEnv
+from rltk.networks import add_metric
+
+ROOT = Path(__file__).parent.parent
+
+
+def initialise(session):
+    session.run(tf.global_variables_initializer())
+    session.run(tf.local_variables_initializer())
+
+
+def start_python(*words, cwd=ROOT):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    return subprocess.Popen(
+        [sys.executable, *map(str, words)],
+        cwd=cwd,
+        env=environment | {"PYTHONPATH": str(ROOT)},
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+
+
+def run_python(*words, cwd=ROOT, status=0):
+    process = start_python(*words, cwd=cwd)
+    out, err = process.communicate(timeout=300)
+    assert process.returncode == status, err
+    return out, err
+
+
+def saved_state(folder):
+    """Every variable in a run's newest checkpoint."""
+    with np.load(max(Path(folder, "checkpoints").glob("*.npz"))) as archive:
+        return {name: archive[name] for name in archive.files if name != "manifest.json"}
+
+
+def assert_same_state(first, second):
+    np.testing.assert_equal(saved_state(first), saved_state(second))
+
+
+def result_of(folder):
+    return json.loads(Path(folder, "result.json").read_text())
+
+
+def metrics_of(folder):
+    with Path(folder, "metrics.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
+
+
+def call_policy(folder, **inputs):
+    policy = tf.compat.v2.saved_model.load(str(Path(folder, "policy")))
+    outputs = policy.signatures["serving_default"](**inputs)
+    return {name: value.numpy() for name, value in outputs.items()}
+
+
+class Counter(gymnasium.Env):
+    """Counts from 0 with reward 1, and is truncated at `limit`. It reuses its observation array."""
+
+    observation_space = spaces.Box(0, 100, (1,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, limit=2, nan="", nan_from=0):
+        self.limit, self.nan, self.nan_from, self.steps = limit, nan, nan_from, 0
+        self.count = np.zeros(1, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count[0] = 0
+        return self.count, {}
+
+    def step(self, action):
+        self.count += 1
+        self.steps += 1
+        broken = self.nan if self.steps > self.nan_from else ""
+        observation = self.count * np.nan if broken == "observation" else self.count
+        reward = np.nan if broken == "reward" else 1.0
+        return observation, reward, False, self.count[0] >= self.limit, {}
+
+
+class Loop(GraphEnv):
+    """One state that pays 1 forever, under a time limit."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+    action_space = spaces.Discrete(2)
+    max_episode_steps = 3
+
+    def __init__(self, reward=1.0, observation=1.0):
+        self.reward, self.observation = float(reward), float(observation)
+
+    def reset(self, key, batch_size=1):
+        return tf.ones([batch_size]), tf.ones([batch_size, 1])
+
+    def step(self, state, action, key):
+        return EnvStep(state, state[:, None] * self.observation, state * self.reward, state < 0)
+
+
+class Chain(GraphEnv):
+    """Cells 0 to 3. Right from the last pays 1 and ends. Action 2 pays 5, but is never allowed."""
+
+    observation_space = spaces.Discrete(4)
+    action_space = spaces.Discrete(3)
+    max_episode_steps = 10
+
+    def reset(self, key, batch_size=1):
+        cell = tf.random.stateless_uniform([batch_size], key, 0, 4, tf.int32)
+        return cell, cell
+
+    def step(self, state, action, key):
+        moved = state + 2 * action - 1
+        reward = tf.where_v2(action > 1, 5.0, tf.cast(moved > 3, tf.float32))
+        cell = tf.clip_by_value(moved, 0, 3)
+        return EnvStep(cell, cell, reward, moved > 3)
+
+    def action_mask(self, state):
+        return tf.tile([[True, True, False]], [tf.shape(state)[0], 1])
+
+
+class Nested(gymnasium.Env):
+    """A bandit whose best action, from 10 to 12, is `cue` + 5. It refuses masked actions."""
+
+    observation_space = spaces.Dict(
+        {
+            "cue": spaces.Discrete(3, start=5),
+            "a b": spaces.Tuple((spaces.Box(-1, 1, (2, 2), np.float64), spaces.MultiBinary(2))),
+            "dial": spaces.MultiDiscrete([2, 3], start=[1, -1]),
+        },
+        seed=0,
+    )
+    action_space = spaces.Discrete(4, start=10)
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed) if seed is not None else None
+        self.observation = self.observation_space.sample()
+        return self.observation, {"action_mask": np.array([1, 1, 1, 0], np.int8)}
+
+    def step(self, action):
+        assert action in (10, 11, 12)
+        reward = action == self.observation["cue"] + 5
+        return self.observation, reward, True, False, {"action_mask": np.zeros(4, np.int8)}
+
+
+class Texts(Counter):
+    observation_space = spaces.Dict({"name": spaces.Text(5)})
+
+
+class Misshapen(Counter):
+    observation_space = spaces.Box(0, 100, (3,))
+
+
+def double_reward(env):
+    return gymnasium.wrappers.TransformReward(env, lambda reward: 2 * reward)
+
+
+def plain_network(observation, num_outputs):
+    """`tf.get_variable` layers that count their own updates, with no `is_training` guard."""
+    calls = tf.get_variable("calls", [], initializer=tf.zeros_initializer(), trainable=False)
+    tf.add_to_collection(tf.GraphKeys.UPDATE_OPS, tf.assign_add(calls, 1))
+    add_metric("input_size", tf.abs(observation))
+    hidden = tf.nn.relu(observation @ tf.get_variable("hidden", [observation.shape[1], 16]))
+    return hidden @ tf.get_variable("output", [16, num_outputs])
+
+
+def sonnet_function(observation, num_outputs):
+    return snt.nets.MLP([16, num_outputs])(observation)
+
+
+class SonnetNetwork(snt.Module):
+    def __init__(self, num_outputs):
+        super().__init__()
+        self.layers = snt.Sequential([snt.Linear(16), tf.nn.relu, snt.Linear(num_outputs)])
+
+    def __call__(self, observation):
+        return self.layers(observation)
+
+
+def too_narrow(observation, num_outputs):
+    return observation @ tf.get_variable("w", [observation.shape[1], 1])
