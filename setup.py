@@ -19,7 +19,6 @@ setup(
     packages=find_packages(include=["rltk", "rltk.*", "experiments"]),
     package_data={"rltk": ["py.typed"], "experiments": ["flags/*.cfg"]},
     install_requires=[
-        "absl-py>=2.0",
         "dm-sonnet>=2.0.2",
         "filelock>=3.12",
         "gymnasium>=1.1",

@@ -5,7 +5,8 @@ Batches are flat lists of arrays, in the order of `leaves(spec.timestep())` and
 """
 
 import abc
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -19,6 +20,7 @@ from rltk.errors import UserError
 from rltk.graph.nests import leaves, pack_leaves
 
 Arrays = list[np.ndarray]
+Infos = Sequence[dict[str, Any]]
 
 
 class HostStep(NamedTuple):
@@ -50,9 +52,10 @@ class HostEnvs(abc.ABC):
         self.spec, self.num_envs = spec, num_envs
         self._plain = not isinstance(spec.observation_space, spaces.Dict | spaces.Tuple)
         self._layout = [
-            (item.dtype.as_numpy_dtype, (num_envs, *item.shape)) for item in leaves(spec.timestep())
+            (item.dtype.as_numpy_dtype, (num_envs, *item.shape))
+            for item in leaves(spec.timestep().observation)
         ]
-        self._all_allowed = np.ones(mask_size(spec.action_space), bool) if spec.masked else None
+        self._none, self._all = np.zeros(num_envs, bool), np.ones(num_envs, bool)
 
     @abc.abstractmethod
     def reset(self, seed: int) -> Arrays:
@@ -70,46 +73,40 @@ class HostEnvs(abc.ABC):
     def close(self) -> None:
         """Closes the environments."""
 
-    def _row(self, observation: Any, first: bool, info: dict[str, Any]) -> list[Any]:
-        """One environment's timestep."""
-        if self._plain:
-            row = [observation, first]
-        else:
-            try:
-                parts = map_space(
-                    lambda _, x: np.array(x), self.spec.observation_space, observation
-                )
-            except (KeyError, IndexError, TypeError) as error:
-                raise self._misfit(f"{type(error).__name__}: {error}") from error
-            row = [*leaves(parts), first]
-        mask = info.get("action_mask")
-        if self.spec.masked:
-            row.append(self._all_allowed if mask is None else _flat_mask(mask))
-        elif mask is not None:
+    def _timestep(self, observations: Sequence[Any], first: np.ndarray, infos: Infos) -> Arrays:
+        """Batches one observation and one `info` from each environment."""
+        try:
+            if self._plain:
+                batch = [self._column(observations, *self._layout[0]), first]
+            else:
+                space = self.spec.observation_space
+                columns = leaves(map_space(lambda _, *x: np.array(x), space, *observations))
+                pairs = zip(columns, self._layout, strict=True)
+                batch = [*(self._column(column, *layout) for column, layout in pairs), first]
+            if self.spec.masked:
+                size = mask_size(self.spec.action_space)
+                masks = [_flat_mask(info.get("action_mask"), size) for info in infos]
+                batch.append(self._column(masks, bool, (self.num_envs, size)))
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise UserError(
+                f"an observation or action mask does not fit the environment's spaces: {error!r}"
+            ) from error
+        if not self.spec.masked and infos[0].get("action_mask") is not None:
             raise UserError('info["action_mask"] appeared mid-run; return it from reset() too')
-        return row
-
-    def _batch(self, rows: Sequence[list[Any]]) -> Arrays:
-        batch = []
-        for column, (dtype, shape) in zip(zip(*rows, strict=True), self._layout, strict=True):
-            try:
-                batch.append(np.array(column, dtype))
-            except (TypeError, ValueError) as error:
-                raise self._misfit(str(error)) from error
-            if batch[-1].shape != shape:
-                raise self._misfit(f"expected shape {shape[1:]}, got {batch[-1].shape[1:]}")
         return batch
 
-    def _declared(self, infos: Sequence[dict[str, Any]]) -> Arrays:
+    @staticmethod
+    def _column(rows: Any, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+        column: np.ndarray = np.array(rows, dtype)
+        if column.shape != shape:
+            raise ValueError(f"expected shape {shape[1:]}, got {column.shape[1:]}")
+        return column
+
+    def _declared(self, infos: Infos) -> Arrays:
         return [
             np.array([info.get(name, np.zeros(item.shape)) for info in infos], item.dtype.name)
             for name, item in sorted(self.spec.info.items())
         ]
-
-    def _misfit(self, detail: str) -> UserError:
-        return UserError(
-            f"an observation or action mask does not fit the environment's spaces: {detail}"
-        )
 
 
 class Copies(HostEnvs):
@@ -118,23 +115,26 @@ class Copies(HostEnvs):
     def __init__(self, envs: Sequence[gymnasium.Env], spec: EnvSpec) -> None:
         super().__init__(spec, len(envs))
         self._envs = envs
-        self._action_of = _action_reader(spec.action_space)
+        self._steps = [env.step for env in envs]
+        self._split = _action_splitter(spec.action_space)
 
     def reset(self, seed: int) -> Arrays:
-        return self._batch([self._start(env, seed + i) for i, env in enumerate(self._envs)])
+        starts = [env.reset(seed=seed + index) for index, env in enumerate(self._envs)]
+        observations, infos = zip(*starts, strict=True)
+        return self._timestep(observations, self._all, infos)
 
     def step(self, actions: Arrays) -> HostStep:
-        results = [env.step(self._action_of(actions, i)) for i, env in enumerate(self._envs)]
+        results = map(operator.call, self._steps, self._split(actions))
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
-        rows = [self._row(x, False, info) for x, info in zip(observations, infos, strict=True)]
         # Batched before any reset, since an environment may reuse its observation's memory.
-        reached = timestep = self._batch(rows)
-        if any(terminated) or any(truncated):
-            for index, env in enumerate(self._envs):
-                if terminated[index] or truncated[index]:
-                    rows[index] = self._start(env)
-            timestep = self._batch(rows)
+        reached = timestep = self._timestep(observations, self._none, infos)
         info = self._declared(infos) if self.spec.info else []
+        if any(terminated) or any(truncated):
+            ended = np.logical_or(terminated, truncated)
+            rows = zip(self._envs, ended, observations, infos, strict=True)
+            starts = [env.reset() if over else kept for env, over, *kept in rows]
+            observations, infos = zip(*starts, strict=True)
+            timestep = self._timestep(observations, ended, infos)
         return HostStep(_rewards(rewards), terminated, truncated, reached, timestep, info)
 
     def render(self) -> Any:
@@ -143,10 +143,6 @@ class Copies(HostEnvs):
     def close(self) -> None:
         for env in self._envs:
             env.close()
-
-    def _start(self, env: gymnasium.Env, seed: int | None = None) -> list[Any]:
-        observation, info = env.reset(seed=seed)
-        return self._row(observation, True, info)
 
 
 class Vectorised(HostEnvs):
@@ -158,42 +154,40 @@ class Vectorised(HostEnvs):
         # Vector environments of one kind can share a metadata dict, so trust the instance first.
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
-        self._ended = np.zeros(env.num_envs, bool)
+        self._ended = self._none
         self._action_specs = tensor_specs(spec.action_space)
 
     def reset(self, seed: int) -> Arrays:
-        self._ended = np.zeros(self.num_envs, bool)
-        observations, infos = self._env.reset(seed=seed)
-        return self._batch(self._rows(observations, ~self._ended, infos))
+        self._ended = self._none
+        observations, infos = self._unbatch(*self._env.reset(seed=seed))
+        return self._timestep(observations, self._all, infos)
 
     def step(self, actions: Arrays) -> HostStep:
         action = pack_leaves(self._action_specs, actions)
-        observations, reward, terminated, truncated, infos = self._env.step(action)
+        batch, reward, terminated, truncated, vector_info = self._env.step(action)
+        observations, infos = self._unbatch(batch, vector_info)
         terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
         ended, filler = terminated | truncated, None
-        step_infos = [_info_of(infos, index) for index in range(self.num_envs)]
         if self._mode == AutoresetMode.NEXT_STEP:
             filler, self._ended = self._ended, ended
-            reached = timestep = self._batch(self._rows(observations, filler, infos))
+            reached = timestep = self._timestep(observations, filler, infos)
             if self.spec.masked:
                 # A finished environment ignores its next action, but the policy must find one.
                 timestep = [*reached[:-1], reached[-1] | ended[:, None]]
         elif self._mode == AutoresetMode.SAME_STEP:
-            rows = self._rows(observations, ended, infos)
-            timestep = self._batch(rows)
+            timestep = self._timestep(observations, ended, infos)
             for index in np.flatnonzero(ended):
-                step_infos[index] = step_infos[index].get("final_info", {})
-                rows[index] = self._row(infos["final_obs"][index], False, step_infos[index])
-            reached = self._batch(rows)
+                observations[index] = vector_info["final_obs"][index]
+                infos[index] = infos[index].get("final_info", {})
+            reached = self._timestep(observations, self._none, infos)
         else:
-            rows = self._rows(observations, self._ended, infos)
-            reached = timestep = self._batch(rows)
+            reached = timestep = self._timestep(observations, self._none, infos)
             if ended.any():
-                observations, infos = self._env.reset(options={"reset_mask": ended})
-                fresh = self._rows(observations, ended, infos)
-                timestep = self._batch([(fresh if x else rows)[i] for i, x in enumerate(ended)])
-        reward, info = _rewards(reward), self._declared(step_infos)
-        return HostStep(reward, terminated, truncated, reached, timestep, info, filler)
+                observations, fresh = self._unbatch(*self._env.reset(options={"reset_mask": ended}))
+                merged = [(fresh if over else infos)[index] for index, over in enumerate(ended)]
+                timestep = self._timestep(observations, ended, merged)
+        info = self._declared(infos)
+        return HostStep(_rewards(reward), terminated, truncated, reached, timestep, info, filler)
 
     def render(self) -> Any:
         frames = self._env.render()
@@ -202,11 +196,9 @@ class Vectorised(HostEnvs):
     def close(self) -> None:
         self._env.close()
 
-    def _rows(self, observations: Any, first: np.ndarray, infos: dict[str, Any]) -> list[list[Any]]:
-        return [
-            self._row(observation, first[index], _info_of(infos, index))
-            for index, observation in enumerate(iterate(self._env.observation_space, observations))
-        ]
+    def _unbatch(self, observations: Any, infos: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+        rows = list(iterate(self._env.observation_space, observations))
+        return rows, [_info_of(infos, index) for index in range(self.num_envs)]
 
 
 def _info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
@@ -220,9 +212,11 @@ def _info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
     }
 
 
-def _flat_mask(mask: Any) -> Any:
+def _flat_mask(mask: Any, size: int) -> Any:
+    if mask is None:
+        return np.ones(size, bool)
     # Gymnasium writes a MultiDiscrete mask as one array for each part.
-    return np.concatenate(mask) if np.ndim(mask[0]) else np.array(mask)
+    return np.concatenate(mask) if np.ndim(mask[0]) else mask
 
 
 def _rewards(rewards: Any) -> list[float]:
@@ -232,13 +226,14 @@ def _rewards(rewards: Any) -> list[float]:
         raise UserError(f"each reward must be one number, got {rewards[0]!r}") from error
 
 
-def _action_reader(space: spaces.Space) -> Callable[[Arrays, int], Any]:
-    """A function from a batch of actions and a row to that environment's action."""
+def _action_splitter(space: spaces.Space) -> Callable[[Arrays], Iterable[Any]]:
+    """A function from a batch of actions to each environment's own."""
     if isinstance(space, spaces.Discrete):
-        return lambda actions, row: int(actions[0][row])
+        return lambda actions: actions[0].tolist()
+    if isinstance(space, spaces.Box):
+        return lambda actions: actions[0].astype(space.dtype)
     specs = tensor_specs(space)
-    return lambda actions, row: map_space(
-        lambda part, value: value.astype(part.dtype),
-        space,
-        pack_leaves(specs, [action[row] for action in actions]),
-    )
+    return lambda actions: [
+        map_space(lambda part, value: value.astype(part.dtype), space, pack_leaves(specs, row))
+        for row in zip(*actions, strict=True)
+    ]

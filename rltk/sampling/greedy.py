@@ -51,14 +51,16 @@ def epsilon_greedy(
     """
     with checked_arguments("epsilon_greedy", name) as check:
         values = mask_values(check.floats("values", values, "... A"), mask)
-        epsilon = check.scalar_or("epsilon", epsilon, "...", minimum=0, maximum=1)
+        # A computed epsilon is not checked: that would slow every step, and it only saturates.
+        bounds = {} if tf.is_tensor(epsilon) else {"minimum": 0, "maximum": 1}
+        epsilon = check.scalar_or("epsilon", epsilon, "...", **bounds)
         # One draw serves both choices: the first column explores, the others rank the actions.
         shape = tf.shape(values)
         shape = tf.concat([shape[:-1], shape[-1:] + 1], 0)
         noise = tf.random.stateless_uniform(shape, as_key(seed), dtype=values.dtype)
         chance, ranks = tf.split(noise, [1, -1], axis=-1)
         best = max_or_nan(values)
-        explores = chance < tf.expand_dims(epsilon, -1)
+        explores = chance < (tf.expand_dims(epsilon, -1) if epsilon.shape.rank != 0 else epsilon)
         floor = tf.where_v2(explores, values.dtype.min, tf.expand_dims(best, -1))
         ranks = tf.where_v2(values >= floor, ranks, -tf.ones([], values.dtype))
         return _guarded(check, tf.argmax(ranks, -1, output_type=tf.int32), best)

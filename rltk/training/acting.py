@@ -46,7 +46,7 @@ def explain_failed_act(timestep: Arrays, error: tf.errors.OpError) -> UserError:
     assertion = re.search(r"assertion failed: \[(.*)\]", error.message)
     if assertion and "NaN" in assertion[1]:
         return UserError(NO_ACTION)
-    return UserError(f"the policy cannot act: {assertion[1] if assertion else error.message}")
+    return UserError(f"the network failed: {assertion[1] if assertion else error.message}")
 
 
 class Signature(NamedTuple):

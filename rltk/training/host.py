@@ -8,12 +8,13 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent, after_running
 from rltk.envs import placeholders
-from rltk.envs.host import Arrays, HostEnvs
+from rltk.envs.host import HostEnvs
 from rltk.graph import Transition
 from rltk.graph.nests import leaves, pack_leaves
 from rltk.training.acting import ActingGraph, explain_failed_act, row_specs
-from rltk.training.driver import Driver, check_metrics, not_finite
+from rltk.training.driver import Driver, check_metrics
 from rltk.training.job import Totals
+from rltk.training.monitor import Monitor
 from rltk.training.recorder import Recorder
 from rltk.training.sessions import flat_callable
 
@@ -50,8 +51,7 @@ class HostDriver(Driver):
         )
         self._block = placeholders(specs, None, self.num_envs)
         self._dtypes = [spec.dtype.as_numpy_dtype for spec in leaves(specs)]
-        self._columns = where = pack_leaves(specs, range(len(self._dtypes)))
-        self._observation_columns = leaves((where.timestep[0], where.next_timestep[0]))
+        self._columns = pack_leaves(specs, range(len(self._dtypes)))
         with tf.control_dependencies([set_clock]):
             observe = self.learner.observe(self._block)
         self._observed = after_running([observe], {"": self._clock})[""]
@@ -79,25 +79,24 @@ class HostDriver(Driver):
         self._keys = _keys(random)
         self._output_ends = len(leaves(acting.action)), len(leaves((acting.action, acting.extras)))
         self._recorder = Recorder(self.num_envs)
-        self._returns = np.zeros(self.num_envs)
-        self._lengths = np.zeros(self.num_envs, np.int64)
+        self._monitor = Monitor(self._columns, self.num_envs, self._step)
 
     def advance(self, until: int) -> tuple[int, Totals]:
         cadence, start = self.learner.cadence, self._step
-        self._finished = np.zeros(3)
-        sums = np.zeros(len(self._metrics))
-        while self._step < until:
-            stop = min(cadence.next_stop(self._step), until, self._step + _BLOCK_SIZE)
-            done = cadence.updates_by(self._step)
-            block = self._collect(-((self._step - stop) // self.num_envs))
-            self._observe(np.array(self._step), *block)
-            for index in range(done, cadence.updates_by(self._step)):
-                sums += self._learn(np.array(index))
-        updates = cadence.updates_by(self._step) - cadence.updates_by(start)
-        episodes, returns, lengths = self._finished.tolist()
-        totals = {"episode_return": (returns, episodes), "episode_length": (lengths, episodes)}
+        first_update = due = cadence.updates_by(start)
+        metrics = []
+        try:
+            while self._step < until:
+                self._collect(min(cadence.next_stop(self._step), until, self._step + _BLOCK_SIZE))
+                done, due = due, cadence.updates_by(self._step)
+                metrics += [self._learn(np.array(index)) for index in range(done, due)]
+        except tf.errors.InvalidArgumentError as error:
+            self._monitor.review()
+            raise explain_failed_act(self._timestep, error) from error
+        totals = self._monitor.take_totals()
+        sums = np.array(metrics, np.float64).reshape(-1, len(self._metrics)).sum(axis=0).tolist()
         totals |= {
-            name: (total, updates) for name, total in zip(self._metrics, sums.tolist(), strict=True)
+            name: (x, due - first_update) for name, x in zip(self._metrics, sums, strict=True)
         }
         check_metrics(totals, start, self._step)
         return self._step, totals
@@ -105,45 +104,23 @@ class HostDriver(Driver):
     def close(self) -> None:
         self._envs.close()
 
-    def _collect(self, count: int) -> Arrays:
-        """Takes `count` steps in every environment, and returns them as a checked block."""
-        recorder, start = self._recorder, self._step
+    def _collect(self, stop: int) -> None:
+        """Steps the environments until the count reaches `stop`, and shows the learner."""
+        rows, timestep, state = self._recorder.rows, self._timestep, self._state
         actions, extras = self._output_ends
-        while len(recorder.rows) < count:
-            clock = np.array(start + len(recorder.rows) * self.num_envs)
-            try:
-                outputs = self._act(clock, next(self._keys), *self._timestep, *self._state)
-            except tf.errors.InvalidArgumentError as error:
-                raise explain_failed_act(self._timestep, error) from error
-            action, self._state = outputs[:actions], outputs[extras:]
+        clocks = np.arange(self._step, stop, self.num_envs)
+        while len(rows) < len(clocks):
+            outputs = self._act(clocks[len(rows), ...], next(self._keys), *timestep, *state)
+            action, state = outputs[:actions], outputs[extras:]
             result = self._envs.step(action)
-            row: list[Any] = [*self._timestep, *action, *result[:3], *result.reached]
-            recorder.add([*row, *outputs[actions:extras], *result.info], result.filler)
-            self._timestep = result.timestep
-        self._step += count * self.num_envs
-        block = recorder.take(self._dtypes)
-        self._review(block, start)
-        return block
-
-    def _review(self, block: Arrays, start: int) -> None:
-        """Checks a block for NaN, and counts the episodes that end in it."""
-        where = self._columns
-        if not all(np.isfinite(block[index]).all() for index in self._observation_columns):
-            raise not_finite("an observation", start, self._step)
-        rewards = block[where.reward]
-        if not np.isfinite(rewards).all():
-            raise not_finite("a reward", start, self._step)
-        ended, counted = block[where.terminated] | block[where.truncated], 0
-        for row in np.flatnonzero(ended.any(axis=1)).tolist():
-            self._count(rewards[counted : row + 1])
-            over, counted = ended[row], row + 1
-            self._finished += over.sum(), self._returns[over].sum(), self._lengths[over].sum()
-            self._returns[over] = self._lengths[over] = 0
-        self._count(rewards[counted:])
-
-    def _count(self, rewards: np.ndarray) -> None:
-        self._returns += rewards.sum(axis=0)
-        self._lengths += len(rewards)
+            row: list[Any] = [*timestep, *action, *result[:3], *result.reached]
+            self._recorder.add([*row, *outputs[actions:extras], *result.info], result.filler)
+            self._timestep = timestep = result.timestep
+        self._state = state
+        self._step += len(clocks) * self.num_envs
+        block = self._recorder.take(self._dtypes)
+        self._monitor.add(block)
+        self._observe(np.array(self._step), *block)
 
 
 def _keys(random: np.random.Generator) -> Iterator[np.ndarray]:

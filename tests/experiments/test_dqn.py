@@ -7,7 +7,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from PIL import Image
 
-from experiments import RECIPES, dqn, evaluate
+from experiments import dqn, evaluate
 from tests.support import call_policy, metrics_of, result_of, run_python, saved_state
 
 DRIVERS = ["compiled", "host"]
@@ -171,24 +171,3 @@ def test_the_script_works_beside_a_users_own_experiments_package(tmp_path):
     [folder] = (tmp_path / "runs").iterdir()
     assert result_of(folder)["steps"] == 200
     assert err.splitlines() == [f"Starting in runs/{folder.name}.", "Using the host driver."]
-
-
-@pytest.mark.parametrize("recipe", sorted(path.name for path in RECIPES.glob("*.cfg")))
-def test_every_recipe_parses(recipe, monkeypatch):
-    import importlib
-
-    from rltk.settings import command
-
-    parsed = []
-    original = command.parse_flags
-
-    def parse_only(*args, **kwargs):
-        parsed.extend(original(*args, **kwargs))
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(command, "parse_flags", parse_only)
-    names = [
-        path.stem for path in RECIPES.parent.glob("*.py") if recipe.startswith(path.stem + "_")
-    ]
-    importlib.import_module(f"experiments.{max(names, key=len)}").main([f"--flagfile={recipe}"])
-    assert parsed

@@ -1,0 +1,76 @@
+"""Train shipped recipes over several seeds, and print their scores as a Markdown table.
+
+Example: python -m benchmarks.scores dqn_cartpole dqn_acrobot --seeds=0,1,2,3,4
+
+Runs are kept, so an interrupted benchmark resumes and a finished one is only read.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from experiments import RECIPES
+from rltk.errors import UserError
+from rltk.settings import Settings, run_command, setting
+
+
+class ScoreSettings(Settings):
+    """The benchmark. Name the recipes as arguments."""
+
+    seeds: tuple[int, ...] = setting((0, 1, 2), "The seeds to run.", minimum=0)
+    folder: str = setting("runs/scores", "Where the run folders go.")
+    jobs: int = setting(2, "Runs at a time.", minimum=1)
+    metrics: str = setting(
+        "eval_return_mean,last_return_mean", "The entries of result.json to show."
+    )
+
+
+def command_for(recipe: str) -> str:
+    """The command that a recipe, named `<command>_<task>`, belongs to."""
+    names = [path.stem for path in RECIPES.parent.glob("[a-z]*.py")]
+    matches = [name for name in names if recipe.startswith(f"{name}_")]
+    if not matches or not (RECIPES / f"{recipe}.cfg").exists():
+        raise UserError(f"{recipe} is not a shipped recipe")
+    return max(matches, key=len)
+
+
+def _train(recipe: str, seed: int, folder: Path) -> dict[str, Any]:
+    logdir = folder / recipe / f"seed-{seed}"
+    if not (logdir / "result.json").exists():
+        flags = [f"--flagfile={recipe}.cfg", f"--seed={seed}", f"--logdir={logdir}"]
+        command = [sys.executable, "-m", f"experiments.{command_for(recipe)}", *flags]
+        started = time.perf_counter()
+        done = subprocess.run(command, capture_output=True, text=True)
+        outcome = (done.stderr if done.returncode else done.stdout).strip().rpartition("\n")[2]
+        print(f"{outcome} ({time.perf_counter() - started:.0f} s in all)", flush=True)
+        if done.returncode:
+            return {}
+    return json.loads((logdir / "result.json").read_text("utf-8"))
+
+
+def _run(settings: ScoreSettings, recipes: list[str]) -> None:
+    recipes = [recipe.removesuffix(".cfg") for recipe in recipes]
+    if not [command_for(recipe) for recipe in recipes]:
+        raise UserError("name at least one recipe, such as dqn_cartpole")
+    with ThreadPoolExecutor(settings.jobs) as pool:
+        runs = {
+            recipe: [pool.submit(_train, recipe, s, Path(settings.folder)) for s in settings.seeds]
+            for recipe in recipes
+        }
+    print(f"\n| Recipe | Score | Seeds {', '.join(map(str, settings.seeds))} | Median |")
+    print("| --- | --- | --- | --- |")
+    for recipe, futures in runs.items():
+        for metric in settings.metrics.split(","):
+            scores = [future.result().get(metric) for future in futures]
+            if found := [score for score in scores if score is not None]:
+                cells = ", ".join("failed" if score is None else f"{score:.4g}" for score in scores)
+                print(f"| `{recipe}` | {metric} | {cells} | {statistics.median(found):.4g} |")
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(_run, [ScoreSettings], about=__doc__, takes_arguments=True))

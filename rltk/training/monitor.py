@@ -1,0 +1,60 @@
+"""Checking the host's transitions, and counting their episodes."""
+
+import numpy as np
+
+from rltk.envs.host import Arrays
+from rltk.graph import Transition
+from rltk.graph.nests import leaves
+from rltk.training.driver import not_finite
+from rltk.training.job import Totals
+
+# NumPy's cost is mostly per call, so blocks are reviewed this many transitions at a time.
+_REVIEW_SIZE = 1024
+
+
+class Monitor:
+    """Watches flat `[T, B, ...]` blocks, in which `columns` gives the place of each field."""
+
+    def __init__(self, columns: Transition, num_envs: int, step: int) -> None:
+        self._columns = columns
+        self._observations = leaves((columns.timestep[0], columns.next_timestep[0]))
+        self._blocks: list[Arrays] = []
+        self._reviewed = self._step = step
+        # The return and length of each open episode; the count and sums of the finished ones.
+        self._open = np.zeros((2, num_envs))
+        self._episodes, self._finished = 0, np.zeros(2)
+
+    def add(self, block: Arrays) -> None:
+        self._blocks.append(block)
+        self._step += block[self._columns.reward].size
+        if self._step - self._reviewed >= _REVIEW_SIZE:
+            self.review()
+
+    def review(self) -> None:
+        """Raises `NotFiniteError` if a waiting block holds NaN, and counts the episodes."""
+        if not self._blocks:
+            return
+        if not all(np.isfinite(self._joined(column)).all() for column in self._observations):
+            raise not_finite("an observation", self._reviewed, self._step)
+        rewards = self._joined(self._columns.reward)
+        if not np.isfinite(rewards).all():
+            raise not_finite("a reward", self._reviewed, self._step)
+        ended = self._joined(self._columns.terminated) | self._joined(self._columns.truncated)
+        gains, counted = np.stack([rewards, np.ones_like(rewards)], axis=1, dtype=float), 0
+        for row in np.flatnonzero(ended.any(axis=1)).tolist():
+            self._open += gains[counted : row + 1].sum(axis=0)
+            self._episodes += int(ended[row].sum())
+            self._finished += self._open[:, ended[row]].sum(axis=1)
+            self._open[:, ended[row]], counted = 0, row + 1
+        self._open += gains[counted:].sum(axis=0)
+        self._blocks, self._reviewed = [], self._step
+
+    def take_totals(self) -> Totals:
+        """The episodes that finished since the last call."""
+        self.review()
+        (returns, lengths), count = self._finished.tolist(), self._episodes
+        self._episodes, self._finished = 0, np.zeros(2)
+        return {"episode_return": (returns, count), "episode_length": (lengths, count)}
+
+    def _joined(self, column: int) -> np.ndarray:
+        return np.concatenate([block[column] for block in self._blocks])
