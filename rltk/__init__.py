@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 
 __all__ = [
     "agents",
+    "bottlenecks",
+    "data",
     "envs",
     "errors",
     "graph",
@@ -17,6 +19,7 @@ __all__ = [
     "networks",
     "replay",
     "reports",
+    "returns",
     "sampling",
     "settings",
     "training",
