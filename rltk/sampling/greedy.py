@@ -3,19 +3,16 @@
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.graph import ArgumentChecker, as_key, checked_arguments
+from rltk.graph import as_key, checked_arguments
 from rltk.graph.indexing import max_or_nan
 from rltk.graph.types import Seed, TensorLike
+from rltk.sampling.guards import HAS_A_CHOICE, guarded_index, masked, nan_unless
 
 
 def mask_values(values: TensorLike, mask: TensorLike, *, name: str | None = None) -> tf.Tensor:
     """`values` `[..., A]` with -inf wherever the bool `mask` `[..., A]` (or `None`) is false."""
     with checked_arguments("mask_values", name) as check:
-        values = check.floats("values", values, "... A")
-        if mask is None:
-            return values
-        mask = check.bools("mask", mask, "... A")
-        return tf.where_v2(mask, values, tf.constant(-np.inf, values.dtype))
+        return masked(check, "values", values, mask)
 
 
 def greedy(values: TensorLike, *, mask: TensorLike = None, name: str | None = None) -> tf.Tensor:
@@ -24,9 +21,9 @@ def greedy(values: TensorLike, *, mask: TensorLike = None, name: str | None = No
     The lowest index wins a tie. A row with NaN or nothing allowed is an error, or -1 under XLA.
     """
     with checked_arguments("greedy", name) as check:
-        values = mask_values(check.floats("values", values, "... A"), mask)
+        values = masked(check, "values", values, mask)
         index = tf.argmax(values, -1, output_type=tf.int32)
-        return _guarded(check, index, max_or_nan(values))
+        return guarded_index(check, "values", index, max_or_nan(values) > -np.inf)
 
 
 def epsilon_greedy(
@@ -50,7 +47,7 @@ def epsilon_greedy(
         Int32 `[...]`. A row with NaN or nothing allowed is an error, or -1 under XLA.
     """
     with checked_arguments("epsilon_greedy", name) as check:
-        values = mask_values(check.floats("values", values, "... A"), mask)
+        values = masked(check, "values", values, mask)
         # A computed epsilon is not checked: that would slow every step, and it only saturates.
         bounds = {} if tf.is_tensor(epsilon) else {"minimum": 0, "maximum": 1}
         epsilon = check.scalar_or("epsilon", epsilon, "...", **bounds)
@@ -63,10 +60,28 @@ def epsilon_greedy(
         explores = chance < (tf.expand_dims(epsilon, -1) if epsilon.shape.rank != 0 else epsilon)
         floor = tf.where_v2(explores, values.dtype.min, tf.expand_dims(best, -1))
         ranks = tf.where_v2(values >= floor, ranks, -tf.ones([], values.dtype))
-        return _guarded(check, tf.argmax(ranks, -1, output_type=tf.int32), best)
+        index = tf.argmax(ranks, -1, output_type=tf.int32)
+        return guarded_index(check, "values", index, best > -np.inf)
 
 
-def _guarded(check: ArgumentChecker, index: tf.Tensor, best: tf.Tensor) -> tf.Tensor:
-    usable = best > -np.inf
-    index = check.require("values", index, usable, "free of NaN, with an allowed entry in each row")
-    return tf.where_v2(usable, index, -1)
+def epsilon_greedy_probs(
+    values: TensorLike, epsilon: TensorLike, *, mask: TensorLike = None, name: str | None = None
+) -> tf.Tensor:
+    """The `[..., A]` chance that `epsilon_greedy` takes each action, as expected SARSA needs.
+
+    `values` gets no gradient. A row with NaN or nothing allowed is an error, or NaN under XLA.
+    """
+    with checked_arguments("epsilon_greedy_probs", name) as check:
+        values = masked(check, "values", values, mask)
+        epsilon = check.scalar_or("epsilon", epsilon, "...", minimum=0, maximum=1)[..., None]
+        best = max_or_nan(values)[..., None]
+        exploring = _uniform_over(values > -np.inf, values.dtype)
+        exploiting = _uniform_over(tf.equal(values, best), values.dtype)
+        probs = epsilon * exploring + (1 - epsilon) * exploiting
+        probs = check.require("values", probs, best > -np.inf, HAS_A_CHOICE)
+        return nan_unless((epsilon >= 0) & (epsilon <= 1), probs)
+
+
+def _uniform_over(members: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    weights = tf.cast(members, dtype)
+    return weights / tf.reduce_sum(weights, -1, keepdims=True)

@@ -1,0 +1,264 @@
+"""Distributions over actions. Densities come from TensorFlow Probability, and draws from rltk.
+
+All have `sample`, `mode`, `log_prob`, `sample_and_log_prob` and `kl`, with one result for each
+example. `log_prob` holds its action constant, as a policy gradient needs; `sample_and_log_prob`
+differentiates through a continuous draw, as soft actor-critic needs.
+"""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from rltk.graph import ArgumentChecker, checked_arguments
+from rltk.graph.indexing import pick
+from rltk.graph.types import Seed, TensorLike
+from rltk.sampling.continuous import per_dimension, standard_normal_like
+from rltk.sampling.discrete import categorical
+from rltk.sampling.greedy import greedy
+from rltk.sampling.guards import cap_infinity, masked, nan_unless
+
+
+class Categorical:
+    """A distribution over `A` actions. Masked actions leave values and gradients finite.
+
+    Args:
+        logits: `[..., A]`. An entry of -inf is never drawn; entries of +inf share all the mass.
+        mask: Bool `[..., A]` of the allowed actions.
+        name: Name scope.
+
+    Attributes:
+        logits: `[..., A]`, with -inf where masked.
+        log_probs: `[..., A]`. Store them when acting: as logits, they give this distribution again.
+    """
+
+    def __init__(
+        self, logits: TensorLike, *, mask: TensorLike = None, name: str | None = None
+    ) -> None:
+        with checked_arguments("Categorical", name) as check:
+            self.logits = masked(check, "logits", logits, mask)
+            self.log_probs = tf.nn.log_softmax(cap_infinity(self.logits))
+
+    def sample(self, seed: Seed = None) -> tf.Tensor:
+        """An int32 `[...]` draw. A row with NaN or nothing allowed is an error, or -1 under XLA."""
+        return categorical(self.logits, seed=seed)
+
+    def mode(self) -> tf.Tensor:
+        """The likeliest action, int32 `[...]`. The lowest index wins a tie."""
+        return greedy(self.logits)
+
+    def log_prob(self, action: TensorLike) -> tf.Tensor:
+        """`[...]` for an integer `action` `[...]`. Outside 0..A-1 is an error, or NaN under XLA."""
+        with checked_arguments("Categorical.log_prob") as check:
+            log_probs = check.floats("logits", self.log_probs, "... A")
+            return pick(check, "action", log_probs, check.integers("action", action, "..."))
+
+    def sample_and_log_prob(self, seed: Seed = None) -> tuple[tf.Tensor, tf.Tensor]:
+        """A draw and its `log_prob`, whose gradient is the score function."""
+        with checked_arguments("Categorical.sample_and_log_prob") as check:
+            action = self.sample(seed)
+            return action, pick(check, "action", self.log_probs, action)
+
+    def entropy(self) -> tf.Tensor:
+        """`[...]`, in nats."""
+        return _tfp().distributions.Categorical(self.log_probs).entropy()
+
+    def kl(self, other: "Categorical") -> tf.Tensor:
+        """KL(self || other), `[...]`, with gradients for both.
+
+        It is infinite if `other` rules out an action that this one may take.
+        """
+        with checked_arguments("Categorical.kl") as check:
+            _check_same_kind(check, self, other)
+            ours = check.floats("logits", self.log_probs, "... A")
+            theirs = check.floats("other", other.log_probs, "... A")
+            family = _tfp().distributions.Categorical
+            return family(ours).kl_divergence(family(theirs))
+
+
+class DiagonalGaussian:
+    """A Gaussian over `A` independent dimensions.
+
+    Args:
+        mean: `[..., A]`.
+        log_std: A scalar, `[A]` or `[..., A]`.
+        name: Name scope.
+
+    Attributes:
+        mean: As given.
+        log_std: As given.
+    """
+
+    def __init__(self, mean: TensorLike, log_std: TensorLike, *, name: str | None = None) -> None:
+        with checked_arguments("DiagonalGaussian", name) as check:
+            self.mean = check.floats("mean", mean, "... A")
+            self.log_std = per_dimension(check, "log_std", log_std, self.mean)
+            self._std = tf.exp(self.log_std)
+
+    def sample(self, seed: Seed = None) -> tf.Tensor:
+        """A reparameterised `[..., A]` draw: gradients pass through it to `mean` and `log_std`."""
+        return self.mean + self._draw_offset(seed)
+
+    def mode(self) -> tf.Tensor:
+        """The mean."""
+        return self.mean
+
+    def log_prob(self, action: TensorLike) -> tf.Tensor:
+        """`[...]` for an `action` `[..., A]`, which is held constant.
+
+        So `log_prob(sample())` has the score-function gradient, which otherwise cancels.
+        """
+        with checked_arguments("DiagonalGaussian.log_prob") as check:
+            action = _constant_like(check, "action", action, self.mean)
+            return self._offset_log_prob(action - self.mean)
+
+    def sample_and_log_prob(self, seed: Seed = None) -> tuple[tf.Tensor, tf.Tensor]:
+        """A reparameterised draw and its log-density, with gradients through the draw in both.
+
+        This log-density has no gradient for `mean`. For a policy gradient, use `log_prob`.
+        """
+        offset = self._draw_offset(seed)
+        return self.mean + offset, self._offset_log_prob(offset)
+
+    def entropy(self) -> tf.Tensor:
+        """`[...]`, in nats."""
+        return tf.reduce_sum(self._normal(self.mean).entropy(), -1)
+
+    def kl(self, other: "DiagonalGaussian") -> tf.Tensor:
+        """KL(self || other), `[...]`, with gradients for both."""
+        with checked_arguments("DiagonalGaussian.kl") as check:
+            _check_same_kind(check, self, other)
+            ours = self._normal(check.floats("mean", self.mean, "... A"))
+            theirs = other._normal(check.floats("other", other.mean, "... A"))
+            return tf.reduce_sum(ours.kl_divergence(theirs), -1)
+
+    def _normal(self, mean: TensorLike) -> Any:
+        return _tfp().distributions.Normal(mean, self._std)
+
+    def _draw_offset(self, seed: Seed) -> tf.Tensor:
+        return self._std * standard_normal_like(self.mean, seed)
+
+    def _offset_log_prob(self, offset: tf.Tensor) -> tf.Tensor:
+        # Centred, since adding a mean and taking it away again would round off a small offset.
+        return tf.reduce_sum(self._normal(0.0).log_prob(offset), -1)
+
+
+class SquashedGaussian:
+    """A diagonal Gaussian passed through tanh and rescaled to a box (Haarnoja et al., 2018).
+
+    Its entropy has no closed form; minus the log-density of a draw estimates it.
+
+    Args:
+        mean: `[..., A]`, before squashing.
+        log_std: A scalar, `[A]` or `[..., A]`, before squashing.
+        low: The finite lower bounds; a scalar, `[A]` or `[..., A]`.
+        high: The finite upper bounds, likewise.
+        name: Name scope.
+
+    Attributes:
+        unsquashed: The `DiagonalGaussian` before squashing.
+    """
+
+    def __init__(
+        self,
+        mean: TensorLike,
+        log_std: TensorLike,
+        low: TensorLike = -1.0,
+        high: TensorLike = 1.0,
+        *,
+        name: str | None = None,
+    ) -> None:
+        with checked_arguments("SquashedGaussian", name) as check:
+            mean = check.floats("mean", mean, "... A")
+            self.unsquashed = DiagonalGaussian(mean, per_dimension(check, "log_std", log_std, mean))
+            self._low = per_dimension(check, "low", low, mean)
+            self._high = per_dimension(check, "high", high, mean)
+            self._radius = _checked_radius(check, self._low, self._high)
+
+    def sample(self, seed: Seed = None) -> tf.Tensor:
+        """A reparameterised `[..., A]` draw: gradients pass through it to `mean` and `log_std`."""
+        return self._squash(self.unsquashed.sample(seed))
+
+    def mode(self) -> tf.Tensor:
+        """The squashed mean: the usual greedy action, and strictly speaking the median."""
+        return self._squash(self.unsquashed.mean)
+
+    def log_prob(self, action: TensorLike) -> tf.Tensor:
+        """`[...]` for an `action` `[..., A]`, which is held constant.
+
+        An action outside the bounds is an error, or NaN under XLA. One that was rounded onto a
+        bound counts as just inside it; `sample_and_log_prob` and `log_prob_unsquashed` stay exact.
+        """
+        with checked_arguments("SquashedGaussian.log_prob") as check:
+            action = _constant_like(check, "action", action, self.unsquashed.mean)
+            margins = tf.stack([action - self._low, self._high - action]) / self._radius
+            margins = check.require("action", margins, margins >= 0, "between `low` and `high`")
+            rounding = np.finfo(action.dtype.as_numpy_dtype).epsneg
+            log_margins = tf.log(tf.where_v2(tf.equal(margins, 0), rounding, margins))
+            return self.log_prob_unsquashed((log_margins[0] - log_margins[1]) / 2)
+
+    def log_prob_unsquashed(self, draw: TensorLike) -> tf.Tensor:
+        """The `log_prob` of the action that `draw` `[..., A]`, held constant, is squashed to."""
+        with checked_arguments("SquashedGaussian.log_prob_unsquashed") as check:
+            draw = _constant_like(check, "draw", draw, self.unsquashed.mean)
+            return self.unsquashed.log_prob(draw) - self._log_stretch(draw)
+
+    def sample_and_log_prob(self, seed: Seed = None) -> tuple[tf.Tensor, tf.Tensor]:
+        """A reparameterised draw and its log-density, with gradients through the draw in both.
+
+        The density comes from the draw before squashing, so it is exact where tanh saturates.
+        """
+        draw, log_prob = self.unsquashed.sample_and_log_prob(seed)
+        return self._squash(draw), log_prob - self._log_stretch(draw)
+
+    def kl(self, other: "SquashedGaussian") -> tf.Tensor:
+        """KL(self || other), `[...]`, with gradients for both. The bounds must be the same."""
+        with checked_arguments("SquashedGaussian.kl") as check:
+            _check_same_kind(check, self, other)
+            same = tf.reduce_all(
+                tf.equal(self._low, other._low) & tf.equal(self._high, other._high)
+            )
+            kl = nan_unless(same, self.unsquashed.kl(other.unsquashed))
+            return check.require("other", kl, same, "a distribution with the same bounds")
+
+    def _squash(self, draw: tf.Tensor) -> tf.Tensor:
+        # Measured from the nearer bound, so that rounding cannot carry an action past it.
+        margin = self._radius * 2 * tf.sigmoid(tf.where_v2(draw < 0, 2 * draw, -2 * draw))
+        return tf.where_v2(draw < 0, self._low + margin, self._high - margin)
+
+    def _log_stretch(self, draw: tf.Tensor) -> tf.Tensor:
+        log_slope = _tfp().bijectors.Tanh().forward_log_det_jacobian(draw, event_ndims=0)
+        return tf.reduce_sum(log_slope + tf.log(self._radius), -1)
+
+
+def _tfp() -> ModuleType:
+    """TensorFlow Probability, which takes seconds to import and which drawing does not need."""
+    import tensorflow_probability
+
+    return tensorflow_probability
+
+
+def _constant_like(
+    check: ArgumentChecker, argument: str, value: TensorLike, mean: tf.Tensor
+) -> tf.Tensor:
+    check.floats("mean", mean, "... A")
+    return tf.stop_gradient(check.floats(argument, value, "... A"))
+
+
+def _check_same_kind(check: ArgumentChecker, ours: object, other: object) -> None:
+    if not isinstance(other, type(ours)):
+        raise check.error("other", f"a {type(ours).__name__}", type(other).__name__)
+
+
+def _checked_radius(check: ArgumentChecker, low: tf.Tensor, high: tf.Tensor) -> tf.Tensor:
+    """Half the width of the box. Constant bounds are checked now, and cost no run-time op."""
+    expected = "above `low`, with both finite"
+    radius = (high - low) / 2
+    bounds = [tf.get_static_value(low), tf.get_static_value(high)]
+    if any(bound is None for bound in bounds):
+        usable = (radius > 0) & tf.is_finite(radius)
+        return check.require("high", nan_unless(usable, radius), usable, expected)
+    if not np.all((-np.inf < bounds[0]) & (bounds[0] < bounds[1]) & (bounds[1] < np.inf)):
+        raise check.error("high", expected, f"{bounds[1]} and {bounds[0]}")
+    return radius

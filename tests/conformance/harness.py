@@ -1,0 +1,73 @@
+"""Runs a builder in every mode that rltk supports. Each `cases_<package>.py` lists its `CASES`."""
+
+import dataclasses
+import importlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+BATCH_SIZES = (5, 1)
+DTYPES = ("float32", "float64")
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """One way to call a builder.
+
+    Attributes:
+        builder: The builder, or a wrapper with the same `__name__` that passes `name` on. It is
+            given a stateless key if it has a `seed` parameter.
+        inputs: `(rng, batch) -> {argument: array}`, with floats as float64. The axes whose size
+            follows `batch` are unknown when a graph is built.
+        options: Further keyword arguments, passed as they are.
+        label: Tells apart several cases of one builder.
+        any_rank: The inputs for which no rank is wrong.
+        read: `(result, key) -> tensors`, for a builder that returns an object.
+    """
+
+    builder: Callable
+    inputs: Callable
+    options: dict = dataclasses.field(default_factory=dict)
+    label: str = ""
+    any_rank: tuple[str, ...] = ()
+    read: Callable = lambda result, key: result
+
+    def __str__(self):
+        return "-".join(filter(None, [self.builder.__name__, self.label]))
+
+    def arrays(self, dtype, batch):
+        """The inputs, which are the same in every process."""
+        arrays = self.inputs(np.random.default_rng(0), batch)
+        arrays = {argument: np.asarray(array) for argument, array in arrays.items()}
+        return {
+            argument: array.astype(dtype) if array.dtype.kind == "f" else array
+            for argument, array in arrays.items()
+        }
+
+    def specs(self, dtype):
+        """A `TensorSpec` for each input, with the batch size unknown."""
+        many, one = (self.arrays(dtype, batch) for batch in BATCH_SIZES)
+        return {
+            argument: tf.TensorSpec(array.shape, array.dtype).most_specific_common_supertype(
+                [tf.TensorSpec(one[argument].shape, array.dtype)]
+            )
+            for argument, array in many.items()
+        }
+
+    def build(self, tensors, **options):
+        """The tensors in the builder's result, as a flat list."""
+        key = tf.constant([3, 4])
+        if "seed" in inspect.signature(self.builder).parameters and "seed" not in tensors:
+            options["seed"] = key
+        result = self.read(self.builder(**tensors, **options | self.options), key)
+        return [item for item in tf.nest.flatten(result) if tf.is_tensor(item)]
+
+
+def all_cases():
+    """The cases of every package."""
+    files = sorted(Path(__file__).parent.glob("cases_*.py"))
+    modules = [importlib.import_module(f"tests.conformance.{file.stem}") for file in files]
+    return [case for module in modules for case in module.CASES]
