@@ -102,9 +102,9 @@ def gumbel_softmax(
 def _tempered_weights(gaps: tf.Tensor, temperature: tf.Tensor) -> tf.Tensor:
     """`exp(gaps / temperature)`; at a temperature of 0, only the first gap of 0 has weight."""
     weights = tf.exp(gaps / tf.maximum(temperature, np.finfo(np.float64).tiny))
-    is_runner_up = tf.equal(temperature, 0) & (tf.cumsum(weights, -1, exclusive=True) > 0)
-    # A product, unlike a select, keeps NaN.
-    return nan_unless(temperature >= 0, weights * tf.cast(~is_runner_up, tf.float64))
+    is_runner_up = (weights > 0) & (tf.cumsum(weights, -1, exclusive=True) > 0)
+    weights = tf.where_v2(tf.equal(temperature, 0) & is_runner_up, np.float64(0), weights)
+    return nan_unless(temperature >= 0, weights)
 
 
 def _draw(
@@ -118,7 +118,7 @@ def _draw(
 ) -> tf.Tensor:
     """Inverts the running sum of float64 `weights` `[..., A]`.
 
-    Unlike TensorFlow's own op, this gives the same classes for a key with and without XLA.
+    TensorFlow's own op would skip NaN, and answer a row without weight with the index `A`.
     """
     _check_holds_every_class(check, tf.as_dtype(dtype), tf.dimension_value(weights.shape[-1]))
     shape, count = tf.shape(weights), 1

@@ -78,8 +78,9 @@ def epsilon_greedy_probs(
         exploring = _uniform_over(values > -np.inf, values.dtype)
         exploiting = _uniform_over(tf.equal(values, best), values.dtype)
         probs = epsilon * exploring + (1 - epsilon) * exploiting
-        probs = check.require("values", probs, best > -np.inf, HAS_A_CHOICE)
-        return nan_unless((epsilon >= 0) & (epsilon <= 1), probs)
+        has_choice = best > -np.inf
+        probs = check.require("values", probs, has_choice, HAS_A_CHOICE)
+        return nan_unless(has_choice & (epsilon >= 0) & (epsilon <= 1), probs)
 
 
 def _uniform_over(members: tf.Tensor, dtype: tf.DType) -> tf.Tensor:

@@ -24,3 +24,20 @@ def test_a_row_without_a_choice_is_an_error_or_minus_one(choose, row):
     with pytest.raises(tf.errors.InvalidArgumentError, match="free of NaN"):
         choose(values)
     assert tf.function(choose, jit_compile=True)(values).numpy().tolist() == [1, -1]
+
+
+def test_epsilon_greedy_probs_are_the_frequencies_of_the_draw():
+    values, mask = (
+        [[2.0, 9.0, 2.0, 0.0], [-np.inf, 1, 0, 0]],
+        [[True, False, True, True], [True] * 4],
+    )
+    probs = sampling.epsilon_greedy_probs(values, [0.3, 0.6], mask=mask)
+    np.testing.assert_allclose(probs, [[0.45, 0, 0.45, 0.1], [0, 0.6, 0.2, 0.2]], 1e-6)
+
+
+def test_epsilon_greedy_probs_of_a_row_without_a_choice_are_an_error_or_nan():
+    values = tf.constant([[0, 1], [1, np.nan], [-np.inf, -np.inf]])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="free of NaN"):
+        sampling.epsilon_greedy_probs(values, 1.0)
+    probs = tf.function(sampling.epsilon_greedy_probs, jit_compile=True)(values, 1.0)
+    np.testing.assert_array_equal(probs, [[0.5, 0.5], [np.nan] * 2, [np.nan] * 2])
