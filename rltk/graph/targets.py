@@ -1,12 +1,14 @@
-"""Moving online weights into target networks."""
+"""Moving online weights into target networks, at once or periodically."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import tensorflow.compat.v1 as tf
 
-from rltk.graph.checks import checked_arguments
-from rltk.graph.types import TensorLike
+from rltk.graph.checks import ArgumentChecker, checked_arguments
+from rltk.graph.nests import leaves
+from rltk.graph.types import Nest, TensorLike
+from rltk.graph.variables import state_variable
 
 
 def update_target(
@@ -37,6 +39,66 @@ def update_target(
                 value = (1 - share) * target + share * value
             updates.append(tf.assign(target, value))
         return tf.group(updates)
+
+
+def periodically(
+    body: Callable[[], Nest],
+    period: TensorLike,
+    counter: tf.Variable | None = None,
+    *,
+    name: str | None = None,
+) -> tf.Tensor:
+    """A bool that runs `body` on its first evaluation and every `period` after, and says if it did.
+
+    Args:
+        body: Builds the ops to run, and returns them.
+        period: An integer scalar; 0 or `None` never runs `body`.
+        counter: An integer scalar variable, at first 0, that counts the evaluations since the last
+            run. By default one is made, which is not possible eagerly or in a `tf.function`.
+        name: Name scope.
+    """
+    with checked_arguments("periodically", name) as check:
+        return _periodically(check, body, period, counter)
+
+
+def periodic_target_update(
+    target_variables: Iterable[tf.Variable],
+    online_variables: Iterable[tf.Variable],
+    period: TensorLike,
+    tau: TensorLike = 1.0,
+    *,
+    counter: tf.Variable | None = None,
+    name: str | None = None,
+) -> tf.Tensor:
+    """`update_target`, run `periodically`. The bool result says whether the targets moved."""
+    targets, onlines = list(target_variables), list(online_variables)
+    with checked_arguments("periodic_target_update", name) as check:
+        return _periodically(check, lambda: update_target(targets, onlines, tau), period, counter)
+
+
+def _periodically(
+    check: ArgumentChecker,
+    body: Callable[[], Nest],
+    period: TensorLike,
+    counter: tf.Variable | None,
+) -> tf.Tensor:
+    if not callable(body):
+        raise check.error("body", "a function that builds the ops", type(body).__name__)
+    if counter is None:
+        if tf.executing_eagerly() or tf.compat.v2.inside_function():
+            raise check.error("counter", "a variable in eager mode or a tf.function", None)
+        counter = state_variable("counter")
+    count = check.integers("counter", counter, "")
+    period = check.integers("period", 0 if period is None else period, "", minimum=0)
+    period = tf.cast(period, count.dtype.base_dtype)
+    due = (period > 0) & (tf.equal(count, 0) | (count >= period))
+
+    def run() -> tf.Tensor:
+        with tf.control_dependencies(leaves(body())):
+            return tf.ones_like(count)
+
+    with tf.control_dependencies([tf.assign(counter, tf.cond(due, run, lambda: count + 1))]):
+        return tf.identity(due)
 
 
 def _check_pairs(targets: list[tf.Variable], onlines: list[tf.Variable]) -> None:

@@ -1,6 +1,80 @@
-"""Builders for losses. Each returns `(loss, extra)`, with one loss for each example."""
+"""Builders for losses. Each returns `(loss, extra)`, with one loss for each example.
 
-from rltk.losses.action_values import DoubleQExtra, TDExtra, double_q_learning, q_learning
+A loss on sequences is `[T, B]`, so that steps can be weighted or masked before they are added up.
+"""
+
+from rltk.losses.action_values import (
+    DoubleQExtra,
+    double_q_learning,
+    expected_sarsa,
+    persistent_q_learning,
+    q_learning,
+    qv_learning,
+    sarsa,
+)
+from rltk.losses.actor_critic import ActorCriticExtra, a2c, impala
+from rltk.losses.distributional import (
+    DistributionExtra,
+    categorical_double_q_learning,
+    categorical_q_learning,
+    categorical_td_learning,
+    quantile_q_learning,
+    quantile_regression,
+)
+from rltk.losses.pixels import PixelControlExtra, pixel_control, pixel_control_rewards
+from rltk.losses.policy_gradients import (
+    DPGExtra,
+    EntropyExtra,
+    PolicyGradientExtra,
+    PPOExtra,
+    dpg,
+    policy_entropy,
+    policy_gradient,
+    ppo,
+    reinforce,
+)
 from rltk.losses.regression import huber
+from rltk.losses.state_values import qv_max, td_lambda, td_learning
+from rltk.losses.temporal import TDExtra
+from rltk.losses.traces import RetraceExtra, q_lambda, retrace, retrace_core, sarsa_lambda
 
-__all__ = ["DoubleQExtra", "TDExtra", "double_q_learning", "huber", "q_learning"]
+__all__ = [
+    "ActorCriticExtra",
+    "DPGExtra",
+    "DistributionExtra",
+    "DoubleQExtra",
+    "EntropyExtra",
+    "PPOExtra",
+    "PixelControlExtra",
+    "PolicyGradientExtra",
+    "RetraceExtra",
+    "TDExtra",
+    "a2c",
+    "categorical_double_q_learning",
+    "categorical_q_learning",
+    "categorical_td_learning",
+    "double_q_learning",
+    "dpg",
+    "expected_sarsa",
+    "huber",
+    "impala",
+    "persistent_q_learning",
+    "pixel_control",
+    "pixel_control_rewards",
+    "policy_entropy",
+    "policy_gradient",
+    "ppo",
+    "q_lambda",
+    "q_learning",
+    "quantile_q_learning",
+    "quantile_regression",
+    "qv_learning",
+    "qv_max",
+    "reinforce",
+    "retrace",
+    "retrace_core",
+    "sarsa",
+    "sarsa_lambda",
+    "td_lambda",
+    "td_learning",
+]
