@@ -44,7 +44,9 @@ def fold_in(key: TensorLike, data: TensorLike, *, name: str | None = None) -> tf
 
 def split_key(key: TensorLike, count: int = 2, *, name: str | None = None) -> list[tf.Tensor]:
     """`count` independent keys, none of which `fold_in` gives for a step of 0 or more."""
-    return [fold_in(key, -2 - index, name=name or "split_key") for index in range(count)]
+    with checked_arguments("split_key", name) as check:
+        key = _checked_key(check, "key", key)
+        return [fold_in(key, -2 - index) for index in range(count)]
 
 
 def _checked_key(check: ArgumentChecker, argument: str, key: TensorLike) -> tf.Tensor:
