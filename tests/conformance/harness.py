@@ -10,7 +10,6 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 BATCH_SIZES = (5, 1)
-DTYPES = ("float32", "float64")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,9 +33,6 @@ class Case:
     label: str = ""
     any_rank: tuple[str, ...] = ()
     read: Callable = lambda result, key: result
-
-    def __str__(self):
-        return "-".join(filter(None, [self.builder.__name__, self.label]))
 
     def arrays(self, dtype, batch):
         """The inputs, which are the same in every process."""
@@ -67,7 +63,12 @@ class Case:
 
 
 def all_cases():
-    """The cases of every package."""
-    files = sorted(Path(__file__).parent.glob("cases_*.py"))
-    modules = [importlib.import_module(f"tests.conformance.{file.stem}") for file in files]
-    return [case for module in modules for case in module.CASES]
+    """The cases of every package, by titles such as "sampling.categorical-several"."""
+    cases = {}
+    for file in sorted(Path(__file__).parent.glob("cases_*.py")):
+        package = file.stem.removeprefix("cases_")
+        for case in importlib.import_module(f"tests.conformance.{file.stem}").CASES:
+            title = f"{package}.{case.builder.__name__}-{case.label}".removesuffix("-")
+            assert title not in cases, f"{title} needs a label"
+            cases[title] = case
+    return cases

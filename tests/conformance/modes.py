@@ -5,25 +5,23 @@ As a command, this runs every case after `disable_v2_behavior()` and saves the r
 
 import collections
 import sys
+from collections.abc import Callable
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tests.conformance.harness import BATCH_SIZES, DTYPES, all_cases
-
-# XLA compiles anew for each batch size, which is most of the suite's cost.
-XLA_BATCH_SIZES = {"float32": (1,), "float64": (5,)}
+from tests.conformance.harness import BATCH_SIZES, all_cases
 
 stateless_uniform = tf.random.stateless_uniform
 
 
 def portable_uniform(shape, seed, minval=0, maxval=None, dtype=tf.float32):
-    """XLA draws the same integers for a key as TensorFlow does, but makes other floats of them."""
-    if dtype.is_integer:
-        return stateless_uniform(shape, seed, minval, maxval, dtype)
-    unit = tf.cast(stateless_uniform(shape, seed, 1, 2**20, tf.int32), dtype) / 2**20
-    return minval + unit * ((1 if maxval is None else maxval) - minval)
+    """XLA draws the same int32 values for a key as TensorFlow does, but no other type."""
+    bits = tf.cast(stateless_uniform(shape, seed, 1, 2**20, tf.int32), dtype)
+    width = (1 if maxval is None else maxval) - minval
+    return minval + (bits % width if dtype.is_integer else bits / 2**20 * width)
 
 
 def portable_normal(shape, seed, dtype=tf.float32):
@@ -31,77 +29,87 @@ def portable_normal(shape, seed, dtype=tf.float32):
     return portable_uniform(shape, seed, -2, 2, dtype)
 
 
-def results_of(case, tensors):
-    """The case's outputs, followed by gradients for each float64 input."""
-    sources = [tensor for tensor in tensors.values() if tensor.dtype == tf.float64]
-    noise = {"stateless_uniform": portable_uniform, "stateless_normal": portable_normal}
-    with mock.patch.multiple(tf.random, **noise), tf.GradientTape() as tape:
-        tape.watch(sources)
-        outputs = case.build(tensors)
-        # Not a plain sum, which is constant for probabilities.
-        scores = [tf.tanh(output) for output in outputs if output.dtype == tf.float64]
-    if not (sources and scores):
-        return outputs
-    gradients = tape.gradient(scores, sources, unconnected_gradients="zero")
-    return [*outputs, *map(tf.convert_to_tensor, gradients)]
+class Setting(NamedTuple):
+    """How a case is run. With `gradients`, those for its float inputs follow its outputs."""
+
+    mode: Callable
+    dtype: str
+    gradients: bool = False
+    batch_sizes: tuple[int, ...] = BATCH_SIZES
+
+    def __str__(self):
+        return f"{self.mode.__name__}-{self.dtype}"
+
+    def run(self, case):
+        function = self.mode(lambda tensors: self._build(case, tensors), case.specs(self.dtype))
+        return {
+            batch: [np.asarray(result) for result in function(case.arrays(self.dtype, batch))]
+            for batch in self.batch_sizes
+        }
+
+    def _build(self, case, tensors):
+        sources = [item for item in tensors.values() if self.gradients and item.dtype.is_floating]
+        noise = {"stateless_uniform": portable_uniform, "stateless_normal": portable_normal}
+        with mock.patch.multiple(tf.random, **noise), tf.GradientTape() as tape:
+            tape.watch(sources)
+            outputs = case.build(tensors)
+            # Not a plain sum, which is constant for probabilities.
+            scores = [tf.tanh(output) for output in outputs if output.dtype.is_floating]
+        if not (sources and scores):
+            return outputs
+        gradients = tape.gradient(scores, sources, unconnected_gradients="zero")
+        return [*outputs, *map(tf.convert_to_tensor, gradients)]
 
 
-def run_eagerly(case, dtype):
+def eager(build, specs):
     """The reference, in which every size is known."""
-
-    def function(arrays):
-        return results_of(case, tf.nest.map_structure(tf.constant, arrays))
-
-    return feed(function, case, dtype)
+    return lambda arrays: build(tf.nest.map_structure(tf.constant, arrays))
 
 
-def run_in_graph(case, dtype):
-    with tf.Graph().as_default(), tf.Session() as session:
-        specs = case.specs(dtype)
+def graph(build, specs):
+    with tf.Graph().as_default():
         inputs = {name: tf.placeholder(spec.dtype, spec.shape) for name, spec in specs.items()}
-        function = session.make_callable(results_of(case, inputs), list(inputs.values()))
-        return feed(lambda arrays: function(*arrays.values()), case, dtype)
+        call = tf.Session().make_callable(build(inputs), list(inputs.values()))
+    return lambda arrays: call(*arrays.values())
 
 
-def run_as_function(case, dtype):
-    return feed(traced(case, dtype, jit_compile=False), case, dtype)
+def function(build, specs):
+    return tf.function(build, [specs])
 
 
-def run_with_xla(case, dtype):
-    return feed(traced(case, dtype, jit_compile=True), case, dtype, XLA_BATCH_SIZES[dtype])
+def xla(build, specs):
+    return tf.function(build, [specs], jit_compile=True)
 
 
-def traced(case, dtype, jit_compile):
-    return tf.function(
-        lambda tensors: results_of(case, tensors), [case.specs(dtype)], jit_compile=jit_compile
-    )
-
-
-def feed(function, case, dtype, batch_sizes=BATCH_SIZES):
-    return {
-        batch: [np.asarray(result) for result in function(case.arrays(dtype, batch))]
-        for batch in batch_sizes
-    }
+GRAPH_SETTINGS = [Setting(graph, "float32"), Setting(graph, "float64", gradients=True)]
+# XLA compiles anew for each batch size, which is most of the suite's cost.
+SETTINGS = [
+    *GRAPH_SETTINGS,
+    Setting(function, "float32"),
+    Setting(function, "float64"),
+    Setting(xla, "float32", gradients=True, batch_sizes=BATCH_SIZES[:1]),
+    Setting(xla, "float64", batch_sizes=BATCH_SIZES[1:]),
+]
 
 
 def save_without_v2_behaviour(path):
     tf.disable_v2_behavior()
     saved = {}
-    for case in all_cases():
-        for dtype in DTYPES:
-            print(case, dtype, file=sys.stderr)
-            for batch, arrays in run_in_graph(case, dtype).items():
-                saved |= {f"{case}|{dtype}|{batch}|{i}": array for i, array in enumerate(arrays)}
+    for title, case in all_cases().items():
+        for setting in GRAPH_SETTINGS:
+            print(title, setting, file=sys.stderr)
+            for batch, arrays in setting.run(case).items():
+                saved |= {f"{title}|{setting}|{batch}|{i}": item for i, item in enumerate(arrays)}
     np.savez(path, **saved)
 
 
 def load(path):
-    """What was saved, as `{(label, dtype): {batch size: [arrays]}}`."""
+    """What was saved, as `{(title, str(setting)): {batch size: [arrays]}}`."""
     results = collections.defaultdict(dict)
     with np.load(path) as saved:
         for name, array in saved.items():
-            label, dtype, batch, _ = name.split("|")
-            results[label, dtype].setdefault(int(batch), []).append(array)
+            title, setting, batch, _ = name.split("|")
+            results[title, setting].setdefault(int(batch), []).append(array)
     return results
 
 

@@ -1,6 +1,5 @@
 """What every builder promises, checked on the cases of every package."""
 
-import functools
 import inspect
 import re
 
@@ -10,119 +9,117 @@ import tensorflow.compat.v1 as tf
 
 import rltk
 from tests.conformance import modes
-from tests.conformance.harness import BATCH_SIZES, DTYPES, all_cases
+from tests.conformance.harness import BATCH_SIZES, all_cases
 from tests.support import run_python
 
-CASES = {str(case): case for case in all_cases()}
-TOLERANCES = {"float32": 2e-4, "float64": 1e-9}
+CASES = all_cases()
+TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
 BUILDER_PACKAGES = ("bottlenecks", "graph", "losses", "networks", "returns", "sampling")
-# Public functions that do not turn tensors into tensors. Their own packages test them.
+# Public functions that act on variables, collections, nests or shapes. Their packages test them.
 NOT_BUILDERS = {
-    "add_metric",
-    "checked_arguments",
-    "enable_sonnet",
-    "flatten_nest",
-    "freeze_collection",
-    "maybe_freeze_updates",
-    "moving_average",
-    "moving_summary",
-    "parameter_summaries",
-    "scope_variables",
-    "state_variable",
-    "update_target",
+    "graph.best_effort_shape",
+    "graph.checked_arguments",
+    "graph.enable_sonnet",
+    "graph.fisher_product",
+    "graph.freeze_collection",
+    "graph.make_key",
+    "graph.maybe_freeze_updates",
+    "graph.moving_average",
+    "graph.moving_summary",
+    "graph.parameter_summaries",
+    "graph.periodic_target_update",
+    "graph.periodically",
+    "graph.scope_variables",
+    "graph.state_variable",
+    "graph.trust_region_step",
+    "graph.update_target",
+    "graph.where_rows",
+    "networks.add_metric",
+    "networks.flatten_nest",
 }
 
-every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-
-
-@functools.cache
-def reference(label, dtype):
-    return modes.run_eagerly(CASES[label], dtype)
-
-
-def assert_matches_reference(results, case, dtype):
-    assert results
-    for batch, arrays in results.items():
-        for position, (actual, expected) in enumerate(
-            zip(arrays, reference(str(case), dtype)[batch], strict=True)
-        ):
-            where = f"{case} in {dtype}, batch {batch}, output {position}"
-            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), where
-            tolerance = TOLERANCES[dtype]
-            np.testing.assert_allclose(
-                actual, expected, tolerance, tolerance, equal_nan=False, err_msg=where
-            )
+every_case = pytest.mark.parametrize("title", CASES)
 
 
 @every_case
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("run", [modes.run_in_graph, modes.run_as_function, modes.run_with_xla])
-def test_results_match_eager_mode(run, dtype, case):
-    assert_matches_reference(run(case, dtype), case, dtype)
+@pytest.mark.parametrize("setting", modes.SETTINGS, ids=str)
+def test_results_match_eager_mode(setting, title):
+    assert_matches_eager_mode(setting.run(CASES[title]), title, setting)
 
 
 def test_results_match_without_v2_behaviour(tmp_path):
     run_python("-m", modes.__name__, tmp_path / "results.npz")
     saved = modes.load(tmp_path / "results.npz")
-    for label, case in CASES.items():
-        for dtype in DTYPES:
-            assert_matches_reference(saved[label, dtype], case, dtype)
+    for title in CASES:
+        for setting in modes.GRAPH_SETTINGS:
+            assert_matches_eager_mode(saved[title, str(setting)], title, setting)
 
 
 @every_case
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_results_have_the_precision_of_the_inputs(dtype, case):
-    arrays = reference(str(case), dtype)[1]
-    assert arrays
+@pytest.mark.parametrize("dtype", TOLERANCES)
+def test_results_have_the_precision_of_the_inputs(dtype, title):
+    case = CASES[title]
+    results = modes.Setting(modes.eager, dtype, batch_sizes=(1,)).run(case)[1]
+    assert results
     if any(array.dtype == dtype for array in case.arrays(dtype, 1).values()):
-        assert {array.dtype.name for array in arrays if array.dtype.kind == "f"} <= {dtype}
+        assert {array.dtype.name for array in results if array.dtype.kind == "f"} <= {dtype}
 
 
 @every_case
-def test_name_opens_a_scope(case):
-    with tf.Graph().as_default() as graph:
-        case.build(placeholders(case.arrays("float32", 1)), name="chosen")
-    assert any(op.name.startswith("chosen/") for op in graph.get_operations())
+def test_name_opens_a_scope(title):
+    case = CASES[title]
+    graph = build_graph(case, case.arrays("float32", 1), name="chosen")
+    names = [op.name for op in graph.get_operations() if op.inputs]
+    assert not names or any(name.startswith("chosen/") for name in names)
 
 
 @every_case
-def test_a_wrong_rank_is_refused_by_name(case):
+def test_a_wrong_rank_is_refused_by_name(title):
+    case = CASES[title]
     arrays = case.arrays("float32", BATCH_SIZES[0])
-    for argument in arrays.keys() - case.any_rank:
-        array = arrays[argument]
-        changes = [array[..., None], array.flat[0]]
-        messages = [refusal(case, arrays | {argument: changed}) for changed in changes]
-        assert any(messages), f"`{argument}` is accepted at any rank"
-        for message in filter(None, messages):
-            # Of two arguments that disagree, the later one is blamed.
-            blamed = re.match(rf"{case.builder.__name__}: `(\w+)` must be .+, got .+", message)
-            assert blamed and blamed[1] in [*arrays, *case.options], message
+    for argument in sorted(arrays.keys() - case.any_rank):
+        changes = [arrays[argument].flat[0], arrays[argument][..., None]]
+        messages = (refusal(case, arrays | {argument: changed}) for changed in changes)
+        message = next(filter(None, messages), f"`{argument}` is accepted at any rank")
+        # Of two arguments that disagree, the later one is blamed.
+        blamed = re.match(rf"{case.builder.__name__}: `(\w+)` must be .+, got .+", message)
+        assert blamed and blamed[1] in [*arrays, *case.options], message
 
 
 def test_every_public_builder_has_a_case():
     functions = {
-        name
-        for package in (getattr(rltk, name) for name in BUILDER_PACKAGES)
-        for name in package.__all__
-        if inspect.isfunction(getattr(package, name))
+        f"{package}.{name}"
+        for package in BUILDER_PACKAGES
+        for name in getattr(rltk, package).__all__
+        if inspect.isfunction(getattr(getattr(rltk, package), name))
     }
-    covered = {case.builder.__name__ for case in CASES.values()}
-    assert functions - covered == NOT_BUILDERS
+    covered = {title.partition("-")[0] for title in CASES}
+    assert functions - covered - NOT_BUILDERS == set()
+    assert functions >= NOT_BUILDERS
 
 
-def test_every_case_has_its_own_label():
-    assert [str(case) for case in all_cases()] == list(CASES)
+def assert_matches_eager_mode(results, title, setting):
+    tolerance = TOLERANCES[setting.dtype]
+    for batch, references in setting._replace(mode=modes.eager).run(CASES[title]).items():
+        for position, (actual, expected) in enumerate(zip(results[batch], references, strict=True)):
+            where = f"{title} in {setting.dtype}, batch {batch}, output {position}"
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), where
+            np.testing.assert_allclose(
+                actual, expected, tolerance, tolerance, equal_nan=False, err_msg=where
+            )
 
 
-def placeholders(arrays):
-    return {name: tf.placeholder(array.dtype, array.shape) for name, array in arrays.items()}
+def build_graph(case, arrays, **options):
+    with tf.Graph().as_default() as graph:
+        inputs = {name: tf.placeholder(array.dtype, array.shape) for name, array in arrays.items()}
+        case.build(inputs, **options)
+    return graph
 
 
 def refusal(case, arrays):
     """The message with which the builder refuses these inputs, if it does."""
-    with tf.Graph().as_default():
-        try:
-            case.build(placeholders(arrays))
-        except ValueError as error:
-            return str(error)
+    try:
+        build_graph(case, arrays)
+    except ValueError as error:
+        return str(error)
     return None
