@@ -13,6 +13,7 @@ from pathlib import Path
 
 import rltk
 from rltk.errors import UserError
+from rltk.files import user_path
 from rltk.settings import EnvSettings, Settings, parse_flags, run_command, setting
 from rltk.settings.flagfile import read_flagfile
 
@@ -42,17 +43,19 @@ def _saved_flags(folder: Path) -> list[str]:
 def _evaluate(logdir: str, argv: Sequence[str]) -> None:
     if not logdir:
         raise UserError("--logdir must name the run to evaluate")
-    folder = Path(logdir).expanduser()
+    folder = user_path(logdir)
     policy = folder if (folder / "saved_model.pb").exists() else folder / "policy"
     if not policy.is_dir():
         raise UserError(f"{folder} holds no exported policy; a run writes one when it finishes")
+    if (folder / "checkpoints").is_dir() and not (folder / "result.json").exists():
+        print(f"warning: {policy} dates from before the run's latest steps", file=sys.stderr)
     settings, env = parse_flags([*_saved_flags(policy.resolve().parent), *argv], GROUPS)
     if settings.gif and not settings.gif.lower().endswith(".gif"):
         raise UserError(f"--gif={settings.gif}: the name must end in .gif")
     source = rltk.training.EnvSource(env)
     seed, cap = settings.seed, settings.eval_max_steps
     if settings.gif:
-        rltk.training.film_policy(policy, source, Path(settings.gif).expanduser(), seed, cap)
+        rltk.training.film_policy(policy, source, user_path(settings.gif), seed, cap)
     returns = rltk.training.score_policy(policy, source, settings.eval_episodes, seed, cap)
     scores = rltk.training.evaluation.return_scores("eval", returns)
     print(json.dumps({"env": env.env} | scores | {"eval_episodes": len(returns)}, indent=2))

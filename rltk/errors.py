@@ -1,5 +1,7 @@
 """Errors that a command reports as one plain message."""
 
+import traceback
+
 __all__ = ["Interrupted", "NotFiniteError", "UserError"]
 
 
@@ -24,3 +26,12 @@ def missing_extra(what: str, extra: str) -> UserError:
     return UserError(
         f'{what} needs the "{extra}" extra. In the rltk checkout, run: pip install ".[{extra}]"'
     )
+
+
+def describe_failure(error: Exception) -> str:
+    """One line on an exception from the user's code: what it was, and where."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames[1:] if "-packages" not in frame.filename] or frames
+    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}{where}"

@@ -18,6 +18,11 @@ _BYTE_ORDER_MARKS = (
 )
 
 
+def user_path(text: str) -> Path:
+    """A path from a flag, where the shell leaves `~` alone. `~name` of no user stays as it is."""
+    return Path(os.path.expanduser(text))
+
+
 def read_text(path: Path, max_bytes: int) -> str:
     """Reads UTF-8, marked UTF-16 or UTF-32, or Windows-1252 text; every line ends in `\\n`."""
     try:

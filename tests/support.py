@@ -31,6 +31,7 @@ def start_python(*words, cwd=ROOT):
         cwd=cwd,
         env=environment | {"PYTHONPATH": str(ROOT)},
         text=True,
+        start_new_session=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     )
@@ -194,3 +195,45 @@ class SonnetNetwork(snt.Module):
 
 def too_narrow(observation, num_outputs):
     return observation @ tf.get_variable("w", [observation.shape[1], 1])
+
+
+def batch_norm(observation, num_outputs, is_training):
+    return snt.Linear(num_outputs)(snt.BatchNorm(True, True)(observation, is_training))
+
+
+def scattering(observation, num_outputs):
+    tf.scatter_add(tf.get_variable("counts", [3], trainable=False), [0], [1.0])
+    return sonnet_function(observation, num_outputs)
+
+
+def forgot_scopes(observation, num_outputs):
+    return observation @ tf.get_variable("w", [4, 4]) @ tf.get_variable("w", [4, 4])
+
+
+def weightless(observation, num_outputs):
+    return observation[:, :num_outputs]
+
+
+def limited():
+    return gymnasium.wrappers.TimeLimit(Counter(99), 5)
+
+
+def in_processes():
+    return gymnasium.make_vec("CartPole-v1", 2, vectorization_mode="async")
+
+
+class Crashing(Counter):
+    def step(self, action):
+        if self.steps > 50:
+            raise RuntimeError("worn out")
+        return super().step(action)
+
+
+class OneBased(Counter):
+    observation_space = spaces.Discrete(2)
+
+    def reset(self, **options):
+        return 1, super().reset(**options)[1]
+
+    def step(self, action):
+        return 2, *super().step(action)[1:]

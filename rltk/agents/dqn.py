@@ -8,7 +8,7 @@ from gymnasium import spaces
 from rltk import sampling
 from rltk.agents.base import Agent, Cadence, Learner, Policy, PolicyStep
 from rltk.agents.dqn_model import DQNModel
-from rltk.agents.optimizer import Optimizer, after_running
+from rltk.agents.optimizer import Optimizer, after_running, prefixed
 from rltk.agents.user_networks import NetworkFactory, bind_network
 from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
 from rltk.errors import UserError
@@ -155,7 +155,7 @@ class DQNLearner(Learner):
             "learning_rate": self._learning_rate(),
             "epsilon": self._policy.epsilon(),
         }
-        return after_running([grad_norm], metrics | extra.metrics)
+        return after_running([grad_norm], metrics | prefixed("network", extra.metrics))
 
     def _loss(self, batch: _Item, key: TensorLike) -> LossOutput:
         return self._policy.model.loss(
@@ -176,9 +176,11 @@ class DQNLearner(Learner):
         period = self._step // self._settings.target_every
 
         def refresh() -> tf.Tensor:
-            with tf.control_dependencies(
-                [self._policy.model.update_target(self._settings.target_tau)]
-            ):
+            tau = self._settings.target_tau
+            if tau < 1:
+                # The online weights stood still since last time, so the missed updates compound.
+                tau = 1 - (1 - tau) ** tf.cast(period - self._target_period, tf.float32)
+            with tf.control_dependencies([self._policy.model.update_target(tau)]):
                 return tf.identity(self._target_period.assign(period))
 
         return tf.cond(period > self._target_period, refresh, lambda: period)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk import losses, networks, sampling
-from rltk.graph import LossOutput, checked_arguments, split_key, update_target
+from rltk.graph import LossOutput, checked_arguments, split_key, update_target, where_rows
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
 
@@ -116,6 +116,10 @@ class DQNModel:
         q = self._head(output.value)
         if self._clip_rewards:
             reward = tf.clip_by_value(tf.convert_to_tensor(reward, dtype_hint=q.dtype), -1, 1)
+        if next_action_mask is not None:
+            # Where no action is allowed there is nothing to bootstrap from, even at a time limit.
+            discount = tf.convert_to_tensor(discount, dtype_hint=q.dtype)
+            discount = where_rows(tf.reduce_any(next_action_mask, -1), discount, 0 * discount)
         step, delta = (q, action, reward, discount), self._huber_delta
         if self._double:
             loss, extra = losses.double_q_learning(*step, next_q, selector, huber_delta=delta)

@@ -56,3 +56,8 @@ def after_running(ops: Iterable[TensorLike], metrics: dict[str, tf.Tensor]) -> d
     """`metrics`, each of which first runs `ops`: what `Learner.update` returns."""
     with tf.control_dependencies(list(ops)):
         return {name: tf.identity(value) for name, value in metrics.items()}
+
+
+def prefixed(owner: str, metrics: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """A network's `metrics` as `owner/name`, so that they cannot replace the learner's."""
+    return {f"{owner}/{name}": value for name, value in metrics.items()}

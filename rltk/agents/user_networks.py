@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from rltk.errors import UserError
+from rltk.errors import UserError, describe_failure
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks.network import accepted_options
 
@@ -28,14 +28,16 @@ def bind_network(factory: NetworkFactory, num_outputs: int) -> Callable[..., tf.
             function, sizes = (module, ()) if is_class else (factory, (num_outputs,))
             options = accepted_options(function, is_training=is_training, key=key)
             output = function(observation, *sizes, **options)
-        except (TypeError, ValueError) as error:
+        except Exception as error:
             raise UserError(
-                f"the network {label} cannot be built: {error}. Expected a function "
-                "fn(observation, num_outputs), or a module class that takes num_outputs"
+                f"the network {label} cannot be built: {describe_failure(error)}. Expected "
+                "a function fn(observation, num_outputs), or a module class that takes num_outputs"
             ) from error
         if not tf.is_tensor(output) or not output.shape.is_compatible_with([None, num_outputs]):
             found = output.shape if tf.is_tensor(output) else type(output).__name__
             raise UserError(f"the network {label} must return [B, {num_outputs}], not {found}")
+        if output.dtype != tf.float32:
+            raise UserError(f"the network {label} must return float32, not {output.dtype.name}")
         return output
 
     return network

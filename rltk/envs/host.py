@@ -5,6 +5,8 @@ Batches are flat lists of arrays, in the order of `leaves(spec.timestep())` and
 """
 
 import abc
+import contextlib
+import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -15,12 +17,28 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
+from rltk.envs.failures import explain_env_error
 from rltk.envs.spaces import EnvSpec, map_space, mask_size, tensor_specs
 from rltk.errors import UserError
 from rltk.graph.nests import leaves, pack_leaves
 
 Arrays = list[np.ndarray]
 Infos = Sequence[dict[str, Any]]
+
+
+def _explained(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Reports what an environment raises in `method` as one plain message."""
+
+    @functools.wraps(method)
+    def call(envs: Any, argument: Any) -> Any:
+        try:
+            return method(envs, argument)
+        except UserError:
+            raise
+        except Exception as error:
+            raise explain_env_error("the environment failed", error) from error
+
+    return call
 
 
 class HostStep(NamedTuple):
@@ -118,11 +136,13 @@ class Copies(HostEnvs):
         self._steps = [env.step for env in envs]
         self._split = _action_splitter(spec.action_space)
 
+    @_explained
     def reset(self, seed: int) -> Arrays:
         starts = [env.reset(seed=seed + index) for index, env in enumerate(self._envs)]
         observations, infos = zip(*starts, strict=True)
         return self._timestep(observations, self._all, infos)
 
+    @_explained
     def step(self, actions: Arrays) -> HostStep:
         results = map(operator.call, self._steps, self._split(actions))
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
@@ -157,11 +177,13 @@ class Vectorised(HostEnvs):
         self._ended = self._none
         self._action_specs = tensor_specs(spec.action_space)
 
+    @_explained
     def reset(self, seed: int) -> Arrays:
         self._ended = self._none
         observations, infos = self._unbatch(*self._env.reset(seed=seed))
         return self._timestep(observations, self._all, infos)
 
+    @_explained
     def step(self, actions: Arrays) -> HostStep:
         action = pack_leaves(self._action_specs, actions)
         batch, reward, terminated, truncated, vector_info = self._env.step(action)
@@ -194,7 +216,9 @@ class Vectorised(HostEnvs):
         return frames[0] if frames else None
 
     def close(self) -> None:
-        self._env.close()
+        # Its worker processes may be gone already.
+        with contextlib.suppress(OSError, EOFError):
+            self._env.close()
 
     def _unbatch(self, observations: Any, infos: dict[str, Any]) -> tuple[list[Any], list[Any]]:
         rows = list(iterate(self._env.observation_space, observations))

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import sonnet as snt
 import tensorflow.compat.v1 as tf
 
+from rltk.errors import UserError
 from rltk.graph import freeze_collection
 from rltk.graph.types import Nest, TensorLike
+from rltk.networks import effects
 from rltk.networks.interception import ignore_writes, intercept_module_variables
 
 _METRICS = "rltk_metrics"
@@ -39,7 +41,8 @@ class Network:
     Args:
         function: A Sonnet module, or a function that uses `tf.get_variable`, builds Sonnet modules
             or calls existing ones. It is passed `is_training` and `key` if it names them. It may
-            use `tf.losses.add_loss`, regularisers, `UPDATE_OPS` and `add_metric`.
+            use `tf.losses.add_loss`, regularisers, `UPDATE_OPS` and `add_metric`. A module
+            instance owns its variables, so two networks on one instance share them.
         name: The scope of its variables, under the current variable scope.
     """
 
@@ -50,6 +53,7 @@ class Network:
         with tf.variable_scope(None, name, auxiliary_name_scope=False) as scope:
             self._scope = scope
         self._variables: dict[Any, tf.Variable] = {}
+        self._named: dict[str, tf.Variable] = {}
         self._made_by_modules: dict[tuple[str, int], tf.Variable] = {}
         self._traced_starts: dict[Any, tf.Tensor] = {}
         self._call: _Call | None = None
@@ -59,7 +63,8 @@ class Network:
     def variables(self) -> list[tf.Variable]:
         """Every variable the network has used so far, non-trainable state included."""
         if not self._variables:
-            raise ValueError(f"{self._scope.name} has no variables until it is called on a tensor")
+            when = "" if self._checked else " until it is called on a tensor"
+            raise UserError(f"the network {self._scope.name} has no variables{when}")
         return list(self._variables.values())
 
     @property
@@ -90,7 +95,6 @@ class Network:
             stack.enter_context(
                 tf.variable_scope(
                     self._scope,
-                    reuse=tf.AUTO_REUSE,
                     use_resource=True,
                     custom_getter=self._get_variable,
                     auxiliary_name_scope=False,
@@ -100,7 +104,10 @@ class Network:
             self._call = call = _Call(self._variables, prefix, is_training, replace, stack)
             stack.enter_context(tf.variable_creator_scope(self._create_variable))
             stack.enter_context(intercept_module_variables(call.use))
+            graph = tf.get_default_graph()
+            start = len(graph.get_operations())
             value = self._evaluate(inputs, options, is_copy=replace is not None)
+            self._review(graph.get_operations()[start:], is_training, before[_UPDATES])
             added = {name: tf.get_collection(name)[count:] for name, count in before.items()}
         losses = [tf.reduce_mean(loss) for name in _LOSSES for loss in added[name]]
         return NetworkOutput(value, losses, added[_UPDATES], dict(added[_METRICS]))
@@ -113,23 +120,47 @@ class Network:
             value = self._function(*inputs, **options)
         for variable in tape.watched_variables():
             if is_copy or variable.ref() not in self._variables:
-                raise ValueError(
-                    f"Network: cannot follow {variable.name}. Keep weights in Sonnet modules or "
-                    "tf.get_variable calls, and do not wrap the network in tf.function"
-                )
+                raise _cannot_follow(variable)
         self._checked.add(is_copy)
         return value
 
-    def _get_variable(self, getter: Callable[..., tf.Variable], *args: Any, **kwargs: Any) -> Any:
+    def _review(self, ops: list[tf.Operation], is_training: bool, earlier_updates: int) -> None:
+        """Makes a call's `ops` do the same in a session as in a compiled loop, or refuses them."""
+        for variable in effects.reference_weights_among(ops):
+            raise _cannot_follow(variable)
+        if tf.executing_eagerly() or not (
+            writes := effects.writes_among(ops, self._variables.values())
+        ):
+            return
+        if not is_training:
+            raise UserError(
+                f"the network changes a variable while acting, in {writes[0].name}; give it an "
+                "is_training parameter, and update only when that is true"
+            )
+        updates = tf.get_collection_ref(_UPDATES)
+        updates += effects.adopt_loose_writes(ops, writes, updates[earlier_updates:])
+
+    def _get_variable(self, getter: Callable[..., tf.Variable], name: str, **kwargs: Any) -> Any:
         assert self._call
         # TensorFlow applies a regulariser once, outside any loop that the network later runs in.
         regularizer = kwargs.pop("regularizer", None)
-        self._call.in_getter = True
-        try:
-            variable = self._call.use(getter(*args, **kwargs))
-        finally:
+        self._call.created[name] += 1
+        is_repeat = self._call.created[name] > 1
+        if is_repeat and not kwargs.get("reuse"):
+            raise ValueError(
+                f"{name} already exists; give each layer a variable scope, or set reuse"
+            )
+        if name not in self._named:
+            self._call.in_getter = True
+            self._named[name] = getter(name, **kwargs)
             self._call.in_getter = False
-        if regularizer and self._call.is_training and (loss := regularizer(variable)) is not None:
+        variable = self._call.use(self._named[name])
+        if (
+            regularizer
+            and not is_repeat
+            and self._call.is_training
+            and (loss := regularizer(variable)) is not None
+        ):
             tf.add_to_collection(tf.GraphKeys.REGULARIZATION_LOSSES, loss)
         return variable
 
@@ -191,6 +222,8 @@ class _Call:
 class TargetNetwork:
     """A network run on a second, untrained copy of its variables, which starts equal to it.
 
+    Initialise both in one `Session.run`: they share their random initial values.
+
     Args:
         online: The network to follow. Call it before the copy.
         name: The scope of the copies, under the current variable scope.
@@ -210,8 +243,14 @@ class TargetNetwork:
     def __call__(self, *inputs: Nest, key: TensorLike = None) -> Nest:
         """The network's output from the copied variables."""
         copies = dict(zip((v.ref() for v in self._online.variables), self.variables, strict=True))
+
+        def copy_of(variable: tf.Variable) -> tf.Variable:
+            if variable.ref() not in copies:
+                raise _cannot_follow(variable)
+            return copies[variable.ref()]
+
         with freeze_collection(tf.GraphKeys.TRAINABLE_VARIABLES, tf.GraphKeys.SUMMARIES):
-            return self._online._run(inputs, key, False, lambda v: copies[v.ref()]).value
+            return self._online._run(inputs, key, False, copy_of).value
 
     def _copy_of(self, variable: tf.Variable) -> tf.Variable:
         if variable.ref() not in self._copies:
@@ -226,6 +265,13 @@ class TargetNetwork:
                     start, trainable=False, name=path, use_resource=True
                 )
         return self._copies[variable.ref()]
+
+
+def _cannot_follow(variable: tf.Variable) -> UserError:
+    return UserError(
+        f"rltk cannot follow {variable.name}. Keep a network's weights in Sonnet modules, or in "
+        "tf.get_variable calls inside it, and do not wrap it in tf.function"
+    )
 
 
 def accepted_options(function: Callable[..., Any], **options: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rltk.errors import UserError
+from rltk.files import user_path
 from rltk.settings.base import Settings, read_setting
 from rltk.settings.flagfile import read_flagfile
 from rltk.settings.values import format_value
@@ -57,7 +58,7 @@ class _Parser:
 
     def find(self, name: str) -> Path:
         folders = [path.parent for path in self.open_files[-1:]] + [Path()]
-        paths = [folder / Path(name).expanduser() for folder in folders]
+        paths = [folder / user_path(name) for folder in folders]
         if self.recipes:
             paths.append(self.recipes / name.removeprefix("experiments/flags/"))
         found = [path for path in paths if path.exists()]

@@ -1,6 +1,7 @@
 """From environment settings to the environments that drivers step."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -11,13 +12,13 @@ from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 
 from rltk.envs import TWINS, EnvSpec, GraphEnv
+from rltk.envs.failures import explain_env_error
 from rltk.envs.host import Copies, HostEnvs, Vectorised
-from rltk.errors import UserError, missing_extra
+from rltk.errors import UserError
 from rltk.settings import EnvSettings
 from rltk.settings.loading import load_callable, load_module
 from rltk.training.graph_env import GymnasiumAdapter
-
-_EXTRAS = {"box2d": "box2d", "pygame": "render"}
+from rltk.training.signals import children_ignore_ctrl_c
 
 
 class EnvSource:
@@ -38,6 +39,11 @@ class EnvSource:
     """
 
     def __init__(self, settings: EnvSettings, make: Callable[..., Any] | None = None) -> None:
+        if make:
+            # Recorded, so that nothing later takes the run for one on the default environment.
+            settings = dataclasses.replace(
+                settings, env=f"<{getattr(make, '__name__', 'make_env')}>"
+            )
         self.settings = settings
         self._wrap = settings.env_wrapper and load_callable("env_wrapper", settings.env_wrapper)
         self._id, self._make = (None, make) if make else _resolve(settings.env)
@@ -49,12 +55,13 @@ class EnvSource:
             self.frames_per_second: float = env.metadata.get("render_fps") or 30
             is_fixed = isinstance(env, VectorEnv) and self._id is None
             self.vector_size: int | None = env.num_envs if is_fixed else None
-        if self._id in TWINS and not settings.env_kwargs:
-            self.graph_env = TWINS[self._id]()
+        twin = _twin_of(self._id)
+        if twin and not settings.env_kwargs:
+            self.graph_env = twin()
         self.why_host = ""
         if self._wrap:
             self.graph_env, self.why_host = None, "--env_wrapper changes the environment"
-        elif self.graph_env is None and self._id in TWINS:
+        elif self.graph_env is None and twin:
             self.why_host = "--env_kwargs changes the environment"
         elif self.graph_env is None:
             self.why_host = f"{settings.env} has no in-graph twin"
@@ -72,7 +79,8 @@ class EnvSource:
         limit = self.settings.max_episode_steps or None
         options = self.settings.env_kwargs | ({"render_mode": "rgb_array"} if render else {})
         try:
-            env = self._unwrapped(num_envs, limit, options)
+            with children_ignore_ctrl_c():
+                env = self._unwrapped(num_envs, limit, options)
             env = self._wrap(env) if self._wrap else env
         except UserError:
             raise
@@ -95,21 +103,15 @@ class EnvSource:
             env = GymnasiumAdapter(env)
         if limit and isinstance(env, VectorEnv):
             raise UserError("--max_episode_steps cannot limit a ready-made vector environment")
+        if limit and isinstance(env, gymnasium.Env) and env.has_wrapper_attr("_max_episode_steps"):
+            env.set_wrapper_attr("_max_episode_steps", limit)
         return gymnasium.wrappers.TimeLimit(env, limit) if limit else env
-
-
-def explain_env_error(doing: str, error: Exception) -> UserError:
-    """A plain message for an error from Gymnasium or from the user's environment."""
-    if isinstance(error, gymnasium.error.DependencyNotInstalled):
-        for word, extra in _EXTRAS.items():
-            if word in str(error).lower():
-                return missing_extra(f"{doing}: it", extra)
-    kind = "" if isinstance(error, gymnasium.error.Error) else f"{type(error).__name__}: "
-    return UserError(f"{doing}: {kind}{error}")
 
 
 def _resolve(reference: str) -> tuple[str | None, Callable[..., Any]]:
     """The Gymnasium id, if `reference` is one, and the function that makes the environment."""
+    if reference.startswith("<"):
+        raise UserError(f"the environment {reference} was made in Python; name it with --env")
     name = reference
     if ":" in reference:
         name = reference.partition(":")[2]
@@ -118,6 +120,15 @@ def _resolve(reference: str) -> tuple[str | None, Callable[..., Any]]:
             return None, found
     # The probe checks what we rely on, and Gymnasium's checker only adds warnings.
     return name, functools.partial(gymnasium.make, name, disable_env_checker=True)
+
+
+def _twin_of(env_id: str | None) -> type[GraphEnv] | None:
+    """The twin, unless the user has registered something else under a built-in id."""
+    if env_id not in TWINS:
+        return None
+    entry = gymnasium.registry[env_id]
+    is_original = str(entry.entry_point).startswith("gymnasium.envs.") and not entry.kwargs
+    return TWINS[env_id] if is_original else None
 
 
 def _is_vector_only(env_id: str) -> bool:

@@ -1,6 +1,7 @@
 """Policies as SavedModels, which plain TensorFlow 2 can load."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent
 from rltk.envs import EnvSpec
-from rltk.errors import UserError
+from rltk.errors import UserError, describe_failure
 from rltk.files import PARTIAL_SUFFIX, writing
 from rltk.graph import state_variable
 from rltk.training.acting import GreedyActor, Signature, greedy_signature
@@ -48,14 +49,18 @@ def load_policy(path: Path, spec: EnvSpec) -> GreedyActor:
     """An exported policy, in a session of its own, for an environment with this `spec`."""
     if not (path / "saved_model.pb").is_file():
         raise UserError(f"{path} holds no exported policy; a run writes one when it finishes")
-    with tf.Graph().as_default() as graph:
+    with tf.Graph().as_default() as graph, tempfile.TemporaryDirectory() as scratch:
         # The graph is not known yet, so this cannot be `open_session`.
         session = tf.Session(config=tf.ConfigProto(inter_op_parallelism_threads=-1))
         try:
-            saved = tf.saved_model.loader.load(session, [tf.saved_model.SERVING], str(path))
-        except (tf.errors.OpError, OSError, RuntimeError, ValueError) as error:
+            # TensorFlow takes a checkpoint's path for a glob pattern.
+            source = shutil.copytree(path, Path(scratch, "policy"))
+            saved = tf.saved_model.loader.load(session, [tf.saved_model.SERVING], str(source))
+        except Exception as error:
             session.close()
-            raise UserError(f"the policy in {path} is damaged; rerun its command") from error
+            raise UserError(
+                f"the policy in {path} cannot be loaded: {describe_failure(error)}"
+            ) from error
         act, start = saved.signature_def[_ACT], saved.signature_def[_START]
         parts = (
             {name: graph.get_tensor_by_name(info.name) for name, info in part.items()}

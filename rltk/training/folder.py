@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 
 from rltk.errors import UserError
-from rltk.files import PARTIAL_SUFFIX, writing
+from rltk.files import PARTIAL_SUFFIX, user_path, writing
 from rltk.settings import Settings
 from rltk.settings.values import format_value
 
@@ -20,7 +20,7 @@ _PRODUCTS = ("metrics.csv", "result.json", "curve.png", "policy")
 @contextlib.contextmanager
 def claim_folder(logdir: str, command: str) -> Iterator[Path]:
     """Makes or finds the run folder, and keeps other processes out of it."""
-    folder = Path(logdir).expanduser() if logdir else _new_folder(command)
+    folder = user_path(logdir) if logdir else _new_folder(command)
     if folder.exists() and not folder.is_dir():
         raise UserError(f"--logdir={logdir} is a file, not a folder")
     lock = filelock.FileLock(folder / ".lock")

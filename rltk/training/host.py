@@ -79,7 +79,9 @@ class HostDriver(Driver):
         self._keys = _keys(random)
         self._output_ends = len(leaves(acting.action)), len(leaves((acting.action, acting.extras)))
         self._recorder = Recorder(self.num_envs)
-        self._monitor = Monitor(self._columns, self.num_envs, self._step)
+        self._monitor = Monitor(
+            self._columns, self.spec.observation_space, self.num_envs, self._step
+        )
 
     def advance(self, until: int) -> tuple[int, Totals]:
         cadence, start = self.learner.cadence, self._step

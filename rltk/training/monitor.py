@@ -1,8 +1,13 @@
 """Checking the host's transitions, and counting their episodes."""
 
+from types import SimpleNamespace
+
 import numpy as np
+from gymnasium import spaces
 
 from rltk.envs.host import Arrays
+from rltk.envs.spaces import map_space
+from rltk.errors import UserError
 from rltk.graph import Transition
 from rltk.graph.nests import leaves
 from rltk.training.driver import not_finite
@@ -15,9 +20,12 @@ _REVIEW_SIZE = 1024
 class Monitor:
     """Watches flat `[T, B, ...]` blocks, in which `columns` gives the place of each field."""
 
-    def __init__(self, columns: Transition, num_envs: int, step: int) -> None:
+    def __init__(self, columns: Transition, space: spaces.Space, num_envs: int, step: int) -> None:
         self._columns = columns
-        self._observations = leaves((columns.timestep[0], columns.next_timestep[0]))
+        indices = leaves((columns.timestep[0], columns.next_timestep[0]))
+        # Each part is boxed, since `leaves` would otherwise look inside an array-like space.
+        parts = leaves(map_space(lambda part: SimpleNamespace(space=part), space))
+        self._observations = [(i, x.space) for i, x in zip(indices, 2 * parts, strict=True)]
         self._blocks: list[Arrays] = []
         self._reviewed = self._step = step
         # The return and length of each open episode; the count and sums of the finished ones.
@@ -34,8 +42,8 @@ class Monitor:
         """Raises `NotFiniteError` if a waiting block holds NaN, and counts the episodes."""
         if not self._blocks:
             return
-        if not all(np.isfinite(self._joined(column)).all() for column in self._observations):
-            raise not_finite("an observation", self._reviewed, self._step)
+        for column, space in self._observations:
+            self._check_observations(self._joined(column), space)
         rewards = self._joined(self._columns.reward)
         if not np.isfinite(rewards).all():
             raise not_finite("a reward", self._reviewed, self._step)
@@ -55,6 +63,15 @@ class Monitor:
         (returns, lengths), count = self._finished.tolist(), self._episodes
         self._episodes, self._finished = 0, np.zeros(2)
         return {"episode_return": (returns, count), "episode_length": (lengths, count)}
+
+    def _check_observations(self, values: np.ndarray, space: spaces.Space) -> None:
+        if not np.isfinite(values).all():
+            raise not_finite("an observation", self._reviewed, self._step)
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
+            outside = values[(values < space.start) | (values >= space.start + sizes)]
+            if outside.size:
+                raise UserError(f"the observation {outside[0]} lies outside its space, {space}")
 
     def _joined(self, column: int) -> np.ndarray:
         return np.concatenate([block[column] for block in self._blocks])

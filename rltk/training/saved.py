@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rltk.envs.failures import explain_env_error
 from rltk.errors import UserError
 from rltk.reports.animation import GifRecorder
 from rltk.training import evaluation
-from rltk.training.environments import EnvSource, explain_env_error
+from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
 
 

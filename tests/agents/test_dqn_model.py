@@ -31,6 +31,8 @@ def test_huber():
         (True, True, [[True, False]], 0.9, 5.5),
         (False, True, [[False, True]], 0.9, 2.8),
         (False, True, [[False, False]], 0.0, 1.0),
+        (False, True, [[False, False]], 0.9, 1.0),
+        (True, True, [[False, False]], 0.9, 1.0),
     ],
 )
 def test_targets(session, double, clip, mask, discount, expected):
@@ -125,6 +127,9 @@ def test_weights_that_cannot_be_copied_are_refused(session):
     loose = tf.Variable(1.0, use_resource=True, name="loose")
     with pytest.raises(ValueError, match="cannot follow loose"):
         DQNModel(lambda x: table(x) * loose).q_values(X)
+    old = tf.Variable(1.0, use_resource=False, name="old")
+    with pytest.raises(ValueError, match="cannot follow old"):
+        DQNModel(lambda x: table(x) * old).q_values(X)
     with pytest.raises(ValueError, match="until it is called"):
         DQNModel(table).update_target()
 

@@ -8,7 +8,10 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 
 from experiments import dqn, evaluate
-from tests.support import call_policy, metrics_of, result_of, run_python, saved_state
+from rltk.agents import DQNAgent
+from rltk.settings import RunSettings
+from rltk.training import train_agent
+from tests.support import Counter, call_policy, metrics_of, result_of, run_python, saved_state
 
 DRIVERS = ["compiled", "host"]
 SMALL = ["--hidden=16", "--batch_size=32", "--warmup=100", "--eval_every=0", "--eval_episodes=5"]
@@ -31,7 +34,7 @@ def test_a_time_limit_is_not_a_terminal_state(tmp_path, driver, network):
     if network == "plain_network":
         state = saved_state(tmp_path)
         assert (state["dqn/online/calls"], state["dqn/target/calls"]) == (1451, 1450)
-        assert float(metrics_of(tmp_path)[-1]["input_size"]) == 1
+        assert float(metrics_of(tmp_path)[-1]["network/input_size"]) == 1
 
 
 @pytest.mark.parametrize(
@@ -70,6 +73,26 @@ def test_a_wrapper_and_a_time_limit_reach_training_and_the_score(tmp_path, capsy
     result = train(tmp_path, *flags)
     assert "host driver: --env_wrapper changes" in capsys.readouterr().err
     assert result["eval_return_mean"] == float(metrics_of(tmp_path)[-1]["episode_return"]) == 8
+
+
+def test_sonnets_batch_norm_learns_its_statistics_under_both_drivers(tmp_path):
+    flags = ["--env=tests.support:Loop", "--network=tests.support:batch_norm", "--steps=200"]
+    for driver in DRIVERS:
+        train(tmp_path / driver, *flags, f"--driver={driver}")
+        state = saved_state(tmp_path / driver)
+        assert state["dqn/online/batch_norm/moving_mean/counter"] == 26
+        assert state["dqn/online/batch_norm/moving_mean/average"] == pytest.approx(1, abs=1e-4)
+
+
+def test_a_longer_time_limit_replaces_a_factorys_own_in_any_folder(tmp_path):
+    flags = ["--env=tests.support:limited", "--max_episode_steps=20", "--steps=50"]
+    assert train(tmp_path / "hidden=[1]*", *flags)["eval_return_mean"] == 20
+
+
+def test_an_environment_made_in_python_is_not_taken_for_the_default(tmp_path, capsys):
+    train_agent(DQNAgent(), RunSettings(logdir=str(tmp_path), steps=10), make_env=Counter)
+    assert evaluate.main([f"--logdir={tmp_path}"]) == 2
+    assert "<Counter> was made in Python" in capsys.readouterr().err
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +163,11 @@ def test_the_exported_policy_plays_the_same_without_rltk(cartpole):
         (["--network=tests.support:absent"], "has no function or class absent"),
         (["--network=tests.support:too_narrow"], "must return [B, 2]"),
         (["--network=tests.support:double_reward"], "fn(observation, num_outputs)"),
+        (["--network=tests.support:scattering"], "changes a variable while acting"),
+        (["--network=tests.support:forgot_scopes"], "w already exists"),
+        (["--network=tests.support:weightless"], "has no variables"),
+        (["--env=tests.support:Crashing"], "RuntimeError: worn out ("),
+        (["--env=tests.support:OneBased"], "observation 2 lies outside"),
         (["--learning_rate=1e30", "--driver=compiled"], "the loss was NaN or infinite"),
         (["--learning_rate=1e30", "--driver=host"], "NaN"),
         (["--env=tests.support:Loop", '--env_kwargs={"reward": "nan"}'], "a reward was NaN"),

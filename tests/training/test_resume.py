@@ -60,10 +60,11 @@ def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):
 
 
 def test_ctrl_c_saves_a_host_run_that_another_process_repeats(tmp_path):
-    folder = tmp_path / "stopped"
-    process = start_python("-m", "experiments.dqn", *FLAGS, *HOST, f"--logdir={folder}")
+    folder, env = tmp_path / "stopped", "--env=tests.support:in_processes"
+    process = start_python("-m", "experiments.dqn", *FLAGS, *HOST, env, f"--logdir={folder}")
     wait_for(process, lambda: list(folder.glob("checkpoints/*.npz")))
-    process.send_signal(signal.SIGINT)
+    # As from a terminal, the environment's worker processes get the signal too.
+    os.killpg(process.pid, signal.SIGINT)
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     again = [f"--flagfile={folder / 'flags.cfg'}", f"--steps={saved_state(folder)['step']}"]
