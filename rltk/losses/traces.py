@@ -200,11 +200,10 @@ def _retrace_loss(
     back_prop: bool,
     huber_delta: TensorLike,
 ) -> LossOutput:
-    target, traces = rollout.traced_returns(*following), following.traces
-    if not back_prop:
-        target, traces = tf.stop_gradient(target), tf.stop_gradient(traces)
-    td_error = target - taken
-    return LossOutput(huber(td_error, huber_delta), RetraceExtra(target, td_error, traces))
+    target = rollout.traced_returns(following.expected, following.taken, following.traces)
+    target = target if back_prop else tf.stop_gradient(target)
+    extra = RetraceExtra(target, target - taken, following.traces)
+    return LossOutput(huber(extra.td_error, huber_delta), extra)
 
 
 def _picked(

@@ -14,6 +14,7 @@ from rltk.returns.rollout import (
     checked_lambda,
     checked_rollout,
     checked_truncation,
+    flip,
 )
 
 
@@ -184,7 +185,7 @@ def discounted_sum(
         sequence, decay = tf.where_v2(real, sequence, 0), tf.where_v2(real, decay, 1)
 
         def in_order(steps: tf.Tensor) -> tf.Tensor:
-            return steps if reverse else tf.reverse(steps, [0])
+            return steps if reverse else flip(steps)
 
         rollout = Rollout(*map(in_order, (sequence, decay, truncated & real, final_values)))
         return tf.where_v2(real, in_order(rollout.discounted_sums(initial_value)), 0)
@@ -198,5 +199,5 @@ def _real_steps(check: ArgumentChecker, lengths: TensorLike, steps: tf.Tensor) -
     lengths = tf.cast(check.integers("sequence_lengths", lengths, "B", minimum=0), tf.int64)
     lengths = check.require("sequence_lengths", lengths, lengths <= shape[0], "at most T")
     # Broadcasting adds leading axes, so it is done with the axes reversed.
-    real = tf.broadcast_to(tf.range(shape[0]) < lengths[:, None], shape[::-1])
+    real = tf.broadcast_to(tf.range(shape[0]) < lengths[:, None], flip(shape))
     return tf.ensure_shape(tf.transpose(real), steps.shape)

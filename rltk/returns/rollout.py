@@ -1,5 +1,6 @@
 """The recursion behind every multi-step target, and the one place that handles episode ends."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
@@ -30,13 +31,7 @@ class Rollout(NamedTuple):
     def accumulate(self, terms: tf.Tensor, traces: TensorLike = 1.0) -> tf.Tensor:
         """`sums[t] = terms[t] + discounts[t] * traces[t] * sums[t + 1]`, within each episode."""
         decays = tf.math.multiply_no_nan(traces * tf.ones_like(terms), self.discounts)
-        decays = tf.where_v2(self.truncated, tf.zeros_like(decays), decays)
-
-        def add(later: tf.Tensor, step: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-            term, decay = step
-            return tf.ensure_shape(term + tf.math.multiply_no_nan(later, decay), later.shape)
-
-        return tf.scan(add, (terms, decays), tf.zeros_like(terms[0]), reverse=True)
+        return _reverse_scan(terms, tf.where_v2(self.truncated, tf.zeros_like(decays), decays))
 
     def discounted_sums(self, bootstrap_value: tf.Tensor) -> tf.Tensor:
         """The discounted rewards from each step on, with `bootstrap_value` after the last."""
@@ -100,3 +95,30 @@ def checked_lambda(check: ArgumentChecker, lambda_: TensorLike, shape: str = STE
 def advance(sequence: tf.Tensor, last: tf.Tensor) -> tf.Tensor:
     """`sequence` one step later: its first step is dropped, and `last` is appended."""
     return tf.concat([sequence[1:], tf.expand_dims(last, 0)], 0)
+
+
+def flip(sequence: tf.Tensor) -> tf.Tensor:
+    """`sequence` from its last step to its first."""
+    return tf.reverse(sequence, [0])
+
+
+@tf.custom_gradient
+def _reverse_scan(terms: tf.Tensor, decays: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+    """`sums[t] = terms[t] + decays[t] * sums[t + 1]`, with nothing after the last step.
+
+    Its gradient is the same scan run the other way. The one that TensorFlow would derive fails
+    under a tape in v1 control flow.
+    """
+
+    def add(later: tf.Tensor, step: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+        term, decay = step
+        return tf.ensure_shape(term + tf.math.multiply_no_nan(later, decay), later.shape)
+
+    nothing = tf.zeros_like(terms[0])
+    sums = tf.scan(add, (terms, decays), nothing, reverse=True)
+
+    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        totals = flip(_reverse_scan(flip(upstream), advance(flip(decays), nothing)))
+        return totals, tf.math.multiply_no_nan(advance(sums, nothing), totals)
+
+    return sums, gradient
