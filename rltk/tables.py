@@ -24,6 +24,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _COMMENT_OR_FENCE = re.compile(r"\s*(#(\s.*)?|```\w*\s*)")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
+_PLAIN = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 # By decimal mark. The other mark, a space or an apostrophe may group thousands.
 _NUMBERS = {
     mark: re.compile(
@@ -69,7 +70,14 @@ class Table:
         The decimal mark may be a point or a comma. Where a cell could be read both ways, such as
         `1,250`, the rest of the column decides, then the rest of the table.
         """
-        readings = [_readings(row.cells[column]) for row in self.rows]
+        cells = [row.cells[column] for row in self.rows]
+        # Most columns leave no doubt, and this reads them many times faster.
+        if all(map(_PLAIN.fullmatch, cells)) and (
+            not any("." in cell for cell in cells)
+            or any(_readings(cell).keys() == {"."} for cell in cells)
+        ):
+            return list(map(float, cells))
+        readings = list(map(_readings, cells))
         marks = _marks_shown(readings)
         numbers: list[float | None] = []
         for row, reading in zip(self.rows, readings, strict=True):

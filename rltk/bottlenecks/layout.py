@@ -40,21 +40,31 @@ def map_chunks(
 
     XLA needs chunks of one size, so the last row is repeated as padding, where `is_real` is false.
     """
-    total = tf.shape(rows)[0]
-    most_rows = tf.maximum(most_rows, 1)
-    known_most = tf.get_static_value(most_rows)
-    known_total = tf.dimension_value(rows.shape[0])
-    if known_most is not None and known_total is not None and known_total <= known_most:
-        whole = function(rows, tf.ones([known_total], tf.bool))
+    total = size_of(rows, 0)
+
+    def at_once() -> Nest:
+        whole = function(rows, tf.ones([total], tf.bool))
         return tf.nest.map_structure(lambda value: value[None], whole)
 
     def on_chunk(positions: tf.Tensor) -> Nest:
         return function(tf.gather(rows, tf.minimum(positions, total - 1)), positions < total)
 
-    count = (tf.maximum(total, 1) - 1) // most_rows + 1
-    size = (total + count - 1) // count
-    positions = tf.reshape(tf.range(count * size), [count, size])
-    return tf.map_fn(on_chunk, positions, fn_output_signature=dtypes)
+    def in_chunks() -> Nest:
+        count = tf.maximum(total - 1, 0) // most_rows + 1
+        size = (total + count - 1) // count
+        positions = tf.reshape(tf.range(count * size), [count, size])
+        return tf.map_fn(on_chunk, positions, fn_output_signature=dtypes)
+
+    fits = total <= most_rows
+    if tf.is_tensor(fits):
+        return tf.cond(fits, at_once, in_chunks)
+    return at_once() if fits else in_chunks()
+
+
+def size_of(tensor: tf.Tensor, axis: int) -> TensorLike:
+    """The size of an axis: a Python integer if it is known, and otherwise a tensor."""
+    known = tf.dimension_value(tensor.shape[axis])
+    return tf.shape(tensor)[axis] if known is None else known
 
 
 def whole_number(check: ArgumentChecker, argument: str, value: object) -> int:

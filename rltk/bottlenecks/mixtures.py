@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from rltk.bottlenecks.layout import map_chunks
+from rltk.bottlenecks.layout import map_chunks, size_of
 from rltk.graph import ArgumentChecker, checked_arguments
 from rltk.graph.types import TensorLike
 
-# A chunk's features then stay in the cache from the E step to the M step.
+# A chunk then stays in the cache from the E step to the M step.
 _VALUES_PER_CHUNK = 2**17
 # A component with fewer points than this is empty.
 _LEAST_COUNT = 1e-8
@@ -61,7 +61,8 @@ def mixture_posterior(
     with checked_arguments("mixture_posterior", name) as check:
         data, mixture = _checked(check, data, means, variances, weights)
         origin = _origin(mixture)
-        return _posterior_under(mixture, origin)(_features(data, origin))
+        centred = data - origin
+        return _posterior_under(mixture, origin)(centred, tf.square(centred))
 
 
 def em_step(
@@ -128,44 +129,44 @@ def _origin(mixture: Mixture) -> tf.Tensor:
     return tf.stop_gradient(tf.reduce_sum(mixture.weights[:, None] * mixture.means, 0))
 
 
-def _features(data: tf.Tensor, origin: tf.Tensor) -> tf.Tensor:
-    """`[N, 2D]`: what the log-densities are linear in, and what the M step averages."""
-    centred = data - origin
-    return tf.concat([centred, tf.square(centred)], 1)
-
-
-def _posterior_under(mixture: Mixture, origin: tf.Tensor) -> Callable[[tf.Tensor], Posterior]:
-    """The E step, as a function of `_features`."""
+def _posterior_under(
+    mixture: Mixture, origin: tf.Tensor
+) -> Callable[[tf.Tensor, tf.Tensor], Posterior]:
+    """The E step, as a function of the centred data and their squares, in which it is linear."""
     means, variances = mixture.means - origin, mixture.variances
-    slopes = tf.concat([means / variances, -0.5 / variances], 1)
+    slopes, curvatures = tf.transpose(means / variances), tf.transpose(-0.5 / variances)
     constants = tf.log(2 * math.pi * variances) + tf.square(means) / variances
     intercepts = tf.log(mixture.weights) - 0.5 * tf.reduce_sum(constants, 1)
 
-    def posterior(features: tf.Tensor) -> Posterior:
-        joint = tf.matmul(features, slopes, transpose_b=True) + intercepts
+    def posterior(centred: tf.Tensor, squared: tf.Tensor) -> Posterior:
+        joint = centred @ slopes + squared @ curvatures + intercepts
         # Written out, so that the softmax and the log-sum share one exponential.
         peak = tf.stop_gradient(tf.reduce_max(joint, 1, keepdims=True))
         odds = tf.exp(joint - peak)
         total = tf.reduce_sum(odds, 1, keepdims=True)
-        return Posterior(odds / total, (peak + tf.log(total))[:, 0])
+        return Posterior(odds * tf.reciprocal(total), (peak + tf.log(total))[:, 0])
 
     return posterior
 
 
-def _statistics(data: tf.Tensor, mixture: Mixture, origin: tf.Tensor) -> tuple[tf.Tensor, ...]:
+def _statistics(data: tf.Tensor, mixture: Mixture, origin: tf.Tensor) -> list[tf.Tensor]:
     """Each component's count `[K, 1]`, sums and squares `[K, D]`; and the log-likelihood."""
     posterior_of = _posterior_under(mixture, origin)
 
     def summarise(chunk: tf.Tensor, is_real: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        features, real = _features(chunk, origin), tf.cast(is_real, data.dtype)
-        shares, log_likelihood = posterior_of(features)
+        centred, real = chunk - origin, tf.cast(is_real, data.dtype)
+        squared = tf.square(centred)
+        shares, log_likelihood = posterior_of(centred, squared)
         shares *= real[:, None]
-        moments = tf.matmul(shares, features, transpose_a=True)
-        return tf.reduce_sum(shares, 0), moments, tf.reduce_sum(log_likelihood * real)
+        return (
+            tf.reduce_sum(shares, 0)[:, None],
+            tf.matmul(shares, centred, transpose_a=True),
+            tf.matmul(shares, squared, transpose_a=True),
+            tf.reduce_sum(log_likelihood * real),
+        )
 
-    width = tf.dimension_value(data.shape[1]) or tf.shape(data)[1]
+    components, width = (size_of(mixture.means, axis) for axis in (0, 1))
     # Long enough that the chunks' statistics take less room than the data.
-    most_rows = tf.maximum(_VALUES_PER_CHUNK // width, 4 * tf.size(mixture.weights))
-    parts = map_chunks(summarise, data, most_rows, (data.dtype,) * 3)
-    counts, moments, log_likelihood = (tf.reduce_sum(part, 0) for part in parts)
-    return counts[:, None], *tf.split(moments, 2, axis=1), log_likelihood
+    most_rows = _VALUES_PER_CHUNK // (width + components) + 2 * components
+    parts = map_chunks(summarise, data, most_rows, (data.dtype,) * 4)
+    return [tf.reduce_sum(part, 0) for part in parts]

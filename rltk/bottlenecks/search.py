@@ -1,5 +1,6 @@
 """Assigning vectors to codes: the nearest, one of the nearest few, or a mean of draws."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from rltk.bottlenecks.layout import (
     block_axis,
     like_vectors,
     map_chunks,
+    size_of,
     whole_number,
 )
 from rltk.graph import ArgumentChecker, as_key, checked_arguments
@@ -172,8 +174,8 @@ def _nearest(
             index = tf.math.top_k(-distances, k).indices
         return tf.where_v2(tf.is_finite(tf.reduce_sum(distances, -1, keepdims=True)), index, -1)
 
-    per_row = codebook.shape[:-1].num_elements() or tf.reduce_prod(tf.shape(codebook)[:-1])
-    chunks = map_chunks(search, rows, _DISTANCES_PER_CHUNK // per_row, tf.int32)
+    per_row = math.prod(size_of(codebook, axis) for axis in range(codebook.shape.rank - 1))
+    chunks = map_chunks(search, rows, _DISTANCES_PER_CHUNK // per_row + 1, tf.int32)
     index = tf.reshape(chunks, [-1, k])[: tf.reduce_prod(tf.shape(x)[:-1])]
     return like_vectors(check.require("x", index, index >= 0, _FINITE), x)
 

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import operator
-from typing import Any, dataclass_transform
+from typing import Any, Self, dataclass_transform
 
 from rltk.errors import UserError
 from rltk.settings.values import format_value, numbers_in, parse_value
@@ -65,6 +65,17 @@ class Settings:
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+
+    @classmethod
+    def with_defaults(cls, **defaults: Any) -> type[Self]:
+        """A subclass with other defaults, such as a command's own for `steps`."""
+        fields = {field.name: field for field in dataclasses.fields(cls)}
+        body = {
+            name: setting(**fields[name].metadata | {"default": default})
+            for name, default in defaults.items()
+        }
+        types = {name: fields[name].type for name in defaults}
+        return type(cls.__name__, (cls,), body | {"__annotations__": types, "__doc__": cls.__doc__})
 
     def __post_init__(self) -> None:
         # Going through text guarantees that flags.cfg can repeat what Python callers pass.

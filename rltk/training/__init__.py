@@ -2,16 +2,22 @@
 
 from rltk.training.agent_job import train_agent
 from rltk.training.environments import EnvSource
+from rltk.training.gmm_job import GMMJob
 from rltk.training.graph_env import GymnasiumAdapter
 from rltk.training.job import Job, Totals
 from rltk.training.loop import run_job
 from rltk.training.saved import film_policy, score_policy
+from rltk.training.supervised import SupervisedJob
+from rltk.training.vq_job import VQJob
 
 __all__ = [
     "EnvSource",
+    "GMMJob",
     "GymnasiumAdapter",
     "Job",
+    "SupervisedJob",
     "Totals",
+    "VQJob",
     "film_policy",
     "run_job",
     "score_policy",

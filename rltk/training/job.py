@@ -19,6 +19,8 @@ class Job(abc.ABC):
     Attributes:
         eval_every: Steps between calls of `evaluate`; 0 for none.
         curve_metrics: The metrics that curve.png draws.
+        fingerprint: A digest of the job's data. A run made with another is not resumed.
+        is_done: Set it in `start` or `advance` to end the run before `--steps`.
         summaries: A merged summary tensor, written to TensorBoard with each checkpoint.
         check_stop: Set by the loop. Call it often during a long `evaluate` or `finish`: it raises
             once the user has asked to stop.
@@ -26,6 +28,8 @@ class Job(abc.ABC):
 
     eval_every: int = 0
     curve_metrics: tuple[str, ...] = ("loss",)
+    fingerprint: str = ""
+    is_done: bool = False
     summaries: tf.Tensor | None = None
     check_stop: Callable[[], None]
 
@@ -35,7 +39,7 @@ class Job(abc.ABC):
 
     @abc.abstractmethod
     def advance(self, until: int) -> tuple[int, Totals]:
-        """Trains until step `until`, or just past it. Returns the step and the metrics."""
+        """Trains until step `until`, just past it, or `is_done`. Returns the step and metrics."""
 
     def evaluate(self) -> dict[str, float]:
         """Scores for metrics.csv. It must not change how training goes on."""

@@ -119,7 +119,7 @@ class _Loop:
                 compile_seconds = time.perf_counter() - started
                 self.session.graph.finalize()
                 self._report(bar)
-                while progress.step < self._run.steps:
+                while progress.step < self._run.steps and not self._job.is_done:
                     signals.check()
                     self._train_chunk(bar)
                 self._save()
@@ -141,6 +141,11 @@ class _Loop:
                 f"{self._folder} holds a {manifest['command']} run, not {self._command}"
             )
         folders.require_same_flags(self._folder, manifest["flags"], self._settings)
+        if manifest.get("fingerprint", "") != self._job.fingerprint:
+            raise UserError(
+                f"the data have changed since the run in {self._folder} began; restore them, or "
+                "choose another --logdir"
+            )
         step, goal = manifest["progress"]["step"], int(manifest["flags"]["steps"])
         # A batch of environments may have carried the run just past its goal.
         if self._run.steps < min(step, goal):
@@ -177,7 +182,8 @@ class _Loop:
                 _say(f"step {progress.step:,}: {described}")
             bar.set_postfix_str(described)
         progress.evaluated_at, seconds = progress.step, time.perf_counter() - started
-        at_end = progress.logged_at < self._run.steps <= progress.step
+        end = progress.step if self._job.is_done else self._run.steps
+        at_end = progress.logged_at < end <= progress.step
         if scores or at_end or _crossed(progress.logged_at, progress.step, self._run.log_every):
             means = {name: total / n for name, (total, n) in progress.unlogged.items() if n}
             rounded = {name: float(f"{value:.7g}") for name, value in (means | scores).items()}
@@ -192,6 +198,7 @@ class _Loop:
         manifest = {
             "command": self._command,
             "flags": folders.flag_texts(self._settings),
+            "fingerprint": self._job.fingerprint,
             "progress": vars(progress),
         }
         self._checkpoints.save(self.session, progress.step, manifest)

@@ -1,0 +1,45 @@
+"""Train a vector-quantised autoencoder on MNIST or on a folder of images.
+
+Example: python -m experiments.vq --flagfile=vq_mnist.cfg --logdir=runs/vq
+"""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+import rltk
+from rltk import data
+from rltk.settings import RunSettings, VQSettings, run_command
+
+from . import RECIPES
+
+
+def _load(settings: VQSettings) -> np.ndarray:
+    if settings.data == "mnist":
+        return data.load_mnist(settings.image_size or 4 * settings.patch_size)[0]
+    if settings.data == "shapes":
+        return data.make_shapes(settings.image_size or 4 * settings.patch_size)
+    folder = Path(settings.data).expanduser()
+    return data.read_images(folder, settings.image_size or 8 * settings.patch_size)
+
+
+def _run(run: RunSettings, settings: VQSettings) -> None:
+    if not settings.data:
+        settings = dataclasses.replace(settings, data="mnist" if data.has_mnist() else "shapes")
+        if settings.data == "shapes":
+            print('Using drawn shapes, since MNIST needs the "data" extra.', file=sys.stderr)
+    images = data.split_rows(_load(settings))
+    training = rltk.training
+    training.run_job("vq", lambda: training.VQJob(images, settings, run.seed), run, [settings])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    run = RunSettings.with_defaults(steps=2_000, log_every=100, checkpoint_every=1_000)
+    return run_command(_run, [run, VQSettings], argv, about=__doc__, recipes=RECIPES)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,19 @@
+"""Loaders that give NumPy arrays. Nothing here imports TensorFlow."""
+
+from rltk.data.builtin import has_mnist, load_mnist, make_clusters, make_shapes
+from rltk.data.images import read_images
+from rltk.data.points import Points, read_points
+from rltk.data.splits import Splits, batch_rows, split_rows
+
+__all__ = [
+    "Points",
+    "Splits",
+    "batch_rows",
+    "has_mnist",
+    "load_mnist",
+    "make_clusters",
+    "make_shapes",
+    "read_images",
+    "read_points",
+    "split_rows",
+]
