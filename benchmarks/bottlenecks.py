@@ -28,7 +28,7 @@ from threadpoolctl import ThreadpoolController
 from rltk import bottlenecks
 
 THREADS = sorted({1, os.cpu_count() or 1})
-SEARCHES = ((256, 512, 64), (4_096, 512, 64), (16_384, 4_096, 64))
+SEARCHES = ((256, 512, 64), (1_024, 512, 64), (4_096, 512, 64), (8_192, 4_096, 64))
 LARGE_SEARCH = (1_000_000, 4_096, 64)
 MIXTURE = (100_000, 16, 32)
 

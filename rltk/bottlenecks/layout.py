@@ -41,24 +41,17 @@ def map_chunks(
     XLA needs chunks of one size, so the last row is repeated as padding, where `is_real` is false.
     """
     total = size_of(rows, 0)
-
-    def at_once() -> Nest:
+    if isinstance(total, int) and isinstance(most_rows, int) and total <= most_rows:
         whole = function(rows, tf.ones([total], tf.bool))
         return tf.nest.map_structure(lambda value: value[None], whole)
 
     def on_chunk(positions: tf.Tensor) -> Nest:
         return function(tf.gather(rows, tf.minimum(positions, total - 1)), positions < total)
 
-    def in_chunks() -> Nest:
-        count = tf.maximum(total - 1, 0) // most_rows + 1
-        size = (total + count - 1) // count
-        positions = tf.reshape(tf.range(count * size), [count, size])
-        return tf.map_fn(on_chunk, positions, fn_output_signature=dtypes)
-
-    fits = total <= most_rows
-    if tf.is_tensor(fits):
-        return tf.cond(fits, at_once, in_chunks)
-    return at_once() if fits else in_chunks()
+    count = tf.maximum(total - 1, 0) // most_rows + 1
+    size = (total + count - 1) // count
+    positions = tf.reshape(tf.range(count * size), [count, size])
+    return tf.map_fn(on_chunk, positions, fn_output_signature=dtypes)
 
 
 def size_of(tensor: tf.Tensor, axis: int) -> TensorLike:

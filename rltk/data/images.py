@@ -45,7 +45,8 @@ def read_images(folder: Path, size: int, note: Callable[[str], None] = warn) -> 
 
 def fit_square(image: Image.Image, size: int) -> np.ndarray:
     """The largest central square of `image`, scaled to `[size, size, C]`."""
-    return np.atleast_3d(ImageOps.fit(image, (size, size), Image.Resampling.LANCZOS))
+    square = ImageOps.fit(image, (size, size), Image.Resampling.LANCZOS)
+    return np.asarray(square).reshape(size, size, -1)
 
 
 def _find_images(folder: Path, note: Callable[[str], None]) -> list[Path]:

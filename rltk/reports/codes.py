@@ -32,8 +32,8 @@ def draw_code_use(shares: np.ndarray, path: Path) -> None:
         for index, row in enumerate(shares):
             used = np.sort(row[row > 0])[::-1]
             label = f"Codebook {index}: {len(used):,} of {len(row):,} used"
-            style = line_style(index) | {"markevery": len(used) // 32 + 1}
-            axes.plot(np.arange(1, len(used) + 1), used, label=label, **style)
+            ranks, spacing = np.arange(1, len(used) + 1), len(used) // 32 + 1
+            axes.plot(ranks, used, label=label, markevery=spacing, **line_style(index))
         axes.axhline(1 / shares.shape[1], color="0.6", linewidth=1, label="Even use")
         axes.set(xlabel="Codes, by use", ylabel="Share of held-out vectors", yscale="log")
         axes.yaxis.set_major_formatter("{x:g}")

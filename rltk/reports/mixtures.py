@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -54,8 +54,7 @@ def _draw_densities(
     curves = np.exp(-0.5 * np.square(grid - means) / variances) / np.sqrt(2 * np.pi * variances)
     axes.plot(grid, curves @ weights, color="0.55", linewidth=3, label="All")
     for index, weight in enumerate(weights):
-        style = line_style(index) | {"marker": ""}
-        axes.plot(grid, weight * curves[:, index], label=f"{index}: {weight:.3f}", **style)
+        axes.plot(grid, weight * curves[:, index], **_style(index, weight))
 
 
 def _draw_ellipses(
@@ -73,4 +72,8 @@ def _draw_ellipses(
     circle = np.stack([np.cos(angles), np.sin(angles)], 1)
     for index, weight in enumerate(weights):
         outline = means[index] + 2 * np.sqrt(variances[index]) * circle
-        axes.plot(*outline.T, label=f"{index}: {weight:.3f}", **line_style(index) | {"marker": ""})
+        axes.plot(*outline.T, **_style(index, weight))
+
+
+def _style(index: int, weight: float) -> dict[str, Any]:
+    return line_style(index) | {"marker": "", "label": f"{index}: {weight:.3f}"}
