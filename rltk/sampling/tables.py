@@ -15,7 +15,7 @@ from rltk.sampling.guards import guarded_index
 class LabelDraw(NamedTuple):
     """The int32 `index` `[n]` and float32 `one_hot` `[n, A]` of draws from the sorted `labels`."""
 
-    index: tf.Tensor  # type: ignore[assignment]
+    index: tf.Tensor
     one_hot: tf.Tensor
     labels: tuple[Any, ...]
 
@@ -23,7 +23,7 @@ class LabelDraw(NamedTuple):
 class RowDraw(NamedTuple):
     """The int32 `index` `[n]` of the drawn `rows` `[n, ...]`."""
 
-    index: tf.Tensor  # type: ignore[assignment]
+    index: tf.Tensor
     rows: tf.Tensor
 
 

@@ -4,6 +4,7 @@ As a command, this runs every case after `disable_v2_behavior()` and saves the r
 """
 
 import collections
+import contextlib
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,8 +19,8 @@ stateless_uniform = tf.random.stateless_uniform
 
 
 def portable_uniform(shape, seed, minval=0, maxval=None, dtype=tf.float32):
-    """XLA draws the same int32 values for a key as TensorFlow does, but no other type."""
-    bits = tf.cast(stateless_uniform(shape, seed, 1, 2**20, tf.int32), dtype)
+    """XLA's draws equal TensorFlow's only for int32, and a key without negative words."""
+    bits = tf.cast(stateless_uniform(shape, tf.abs(seed), 1, 2**20, tf.int32), dtype)
     width = (1 if maxval is None else maxval) - minval
     return minval + (bits % width if dtype.is_integer else bits / 2**20 * width)
 
@@ -50,14 +51,18 @@ class Setting(NamedTuple):
     def _build(self, case, tensors):
         sources = [item for item in tensors.values() if self.gradients and item.dtype.is_floating]
         noise = {"stateless_uniform": portable_uniform, "stateless_normal": portable_normal}
-        with mock.patch.multiple(tf.random, **noise), tf.GradientTape() as tape:
-            tape.watch(sources)
+        # A tape cannot follow v1 control flow.
+        tape = tf.GradientTape() if tf.executing_eagerly() else None
+        with mock.patch.multiple(tf.random, **noise), tape or contextlib.nullcontext():
+            if tape:
+                tape.watch(sources)
             outputs = case.build(tensors)
             # Not a plain sum, which is constant for probabilities.
             scores = [tf.tanh(output) for output in outputs if output.dtype.is_floating]
         if not (sources and scores):
             return outputs
-        gradients = tape.gradient(scores, sources, unconnected_gradients="zero")
+        differentiate = tape.gradient if tape else tf.gradients
+        gradients = differentiate(scores, sources, unconnected_gradients="zero")
         return [*outputs, *map(tf.convert_to_tensor, gradients)]
 
 

@@ -74,8 +74,12 @@ def test_updates_in_a_compiled_loop(session):
     np.testing.assert_allclose(averages(session, norm)[0], [5 / 3, 5 / 3], 1e-6)
 
 
-def test_a_target_network_has_its_own_averages(session):
-    online = Network(lambda inputs, is_training: BatchNorm()(inputs, is_training))
+@pytest.mark.parametrize("as_module", [True, False])
+def test_a_target_network_has_its_own_averages(session, as_module):
+    def function(inputs, is_training):
+        return BatchNorm()(inputs, is_training)
+
+    online = Network(BatchNorm() if as_module else function)
     target, inputs = TargetNetwork(online), tf.constant(BATCH)
     learning = online.train(inputs)
     outputs = [online(inputs), target(inputs)]
