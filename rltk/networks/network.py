@@ -279,6 +279,13 @@ def accepted_options(function: Callable[..., Any], **options: Any) -> dict[str, 
     # Sonnet's MLP names `is_training`, but refuses it unless it has dropout.
     if isinstance(function, snt.nets.MLP) and not vars(function).get("_dropout_rate"):
         return {}
-    target = function.__call__ if isinstance(function, tf.Module) else function
+    target = as_written(function.__call__ if isinstance(function, tf.Module) else function)
     parameters = inspect.signature(target).parameters
     return {name: value for name, value in options.items() if name in parameters}
+
+
+def as_written(method: Any) -> Any:
+    """The function inside Sonnet's wrapper of a method, which hides its signature and docstring."""
+    while getattr(method, "__module__", "") == "sonnet.src.utils":
+        method = inspect.getclosurevars(method).nonlocals["f"]
+    return method
