@@ -23,7 +23,7 @@ def adopt_loose_writes(
     Code written for eager mode, such as Sonnet's batch norm, assigns without returning an op and
     relies on program order. A session would skip those assignments.
     """
-    pending = [getattr(update, "op", update) for update in updates]
+    pending: list[tf.Operation] = [getattr(update, "op", update) for update in updates]
     own, covered = set(ops), set()
     while pending:
         op = pending.pop()
