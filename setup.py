@@ -26,6 +26,8 @@ setup(
         "numpy>=1.26",
         "pillow>=10.0",
         "psutil>=5.9",
+        # TensorFlow Probability imports distutils, which later Pythons get from setuptools.
+        'setuptools; python_version >= "3.12"',
         "tensorboard>=2.20",
         "tensorflow>=2.20",
         "tensorflow-probability>=0.25",
@@ -34,8 +36,16 @@ setup(
     ],
     extras_require={
         "render": ["gymnasium[classic-control]"],
+        "data": ["mlxtend"],
         "box2d": ["gymnasium[box2d]"],
-        "test": ["gymnasium[classic-control]", "hypothesis", "pytest", "pytest-xdist"],
+        "test": [
+            "gymnasium[classic-control]",
+            "hypothesis",
+            "mlxtend",
+            "pytest",
+            "pytest-xdist",
+            "scikit-learn",
+        ],
         "lint": ["import-linter", "mypy", "ruff"],
     },
     entry_points={"console_scripts": ["rltk = rltk.__main__:main"]},
