@@ -1,7 +1,8 @@
 """What the commands that train an agent share."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import rltk
@@ -21,11 +22,15 @@ from . import RECIPES
 def agent_command(
     command: str,
     method_settings: type[Settings],
-    make_agent: Callable[[Any, Any], Any],
+    agent_name: str,
     argv: Sequence[str] | None,
     about: str | None,
+    **defaults: Any,
 ) -> int:
-    """Trains `make_agent(settings, network)` as the flags say, and returns the exit status."""
+    """Trains the agent of that name in `rltk.agents`, and returns the exit status.
+
+    `defaults` replace those of the flags that all agents share.
+    """
 
     def run(
         run: RunSettings,
@@ -38,9 +43,21 @@ def agent_command(
         if network.network:
             factory = load_callable("network", network.network)
         else:
-            factory = functools.partial(rltk.networks.MLP, hidden=network.hidden)
-        agent = make_agent(method, factory)
+            factory = functools.partial(
+                rltk.networks.FeedForward,
+                hidden=network.hidden,
+                activation=network.activation,
+                convolutions=network.convolutions,
+                input_width=network.input_width,
+            )
+        agent = getattr(rltk.agents, agent_name)(method, factory)
         train_agent(agent, run, env, driving, settings=[network], command=command)
 
-    groups = [RunSettings, EnvSettings, AgentSettings, NetworkSettings, method_settings]
-    return run_command(run, groups, argv, about=about, recipes=RECIPES)
+    shared = (RunSettings, EnvSettings, AgentSettings, NetworkSettings)
+    groups = [_with_own_defaults(group, defaults) for group in shared]
+    return run_command(run, [*groups, method_settings], argv, about=about, recipes=RECIPES)
+
+
+def _with_own_defaults(group: type[Settings], defaults: dict[str, Any]) -> type[Settings]:
+    names = {field.name for field in dataclasses.fields(group)} & defaults.keys()
+    return group.with_defaults(**{name: defaults[name] for name in names})

@@ -1,19 +1,18 @@
 """Train DQN on a Gymnasium environment with discrete actions.
 
-Example: python -m experiments.dqn --flagfile=dqn_cartpole.cfg --logdir=runs/cartpole
+Example: python -m experiments.dqn --flagfile=dqn_cartpole.cfg
 """
 
 import sys
 from collections.abc import Sequence
 
-import rltk
 from rltk.settings import DQNSettings
 
 from ._agents import agent_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command("dqn", DQNSettings, lambda *a: rltk.agents.DQNAgent(*a), argv, __doc__)
+    return agent_command("dqn", DQNSettings, "DQNAgent", argv, __doc__)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import MappingProxyType
 
 import gymnasium
 import numpy as np
@@ -237,3 +238,78 @@ class OneBased(Counter):
 
     def step(self, action):
         return 2, *super().step(action)[1:]
+
+
+ACTION_SPACES = {
+    "discrete": spaces.Discrete(3, start=5),
+    "multi": spaces.MultiDiscrete([2, 3], start=[1, -1]),
+    "box": spaces.Box(np.float32([-1, 0]), np.float32([1, 4])),
+    "unbounded": spaces.Box(-np.inf, np.inf, (1,)),
+    "integers": spaces.Box(0, 3, (1,), np.int32),
+    "binary": spaces.MultiBinary(2),
+}
+
+
+class Noise(GraphEnv):
+    """Observations of pure noise, far from 0, and a reward of 1 until a time limit."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (2,))
+    max_episode_steps = 3
+
+    def __init__(self, actions="discrete"):
+        self.action_space = ACTION_SPACES[actions]
+
+    def reset(self, key, batch_size=1):
+        observation = 100 + 10 * tf.random.stateless_normal([batch_size, 2], key)
+        return observation, observation
+
+    def step(self, state, action, key):
+        ones = tf.ones_like(state[:, 0])
+        return EnvStep(*self.reset(key, tf.shape(state)[0]), ones, ones < 0)
+
+
+class Bandit(gymnasium.Env):
+    """Pays for closeness to the `BEST` allowed action, and refuses any other kind."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+    BEST = MappingProxyType({"discrete": 6, "multi": (2, 0), "box": (-0.5, 3)})
+    MASKS = MappingProxyType({"discrete": [0, 1, 1], "multi": ([1, 1], [0, 1, 1])})
+
+    def __init__(self, actions="discrete"):
+        self.action_space, self.best = ACTION_SPACES[actions], self.BEST.get(actions, 0)
+        self.info = {"action_mask": self.MASKS.get(actions)}
+
+    def reset(self, *, seed=None, options=None):
+        return np.ones(1, np.float32), self.info
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        assert not self.info["action_mask"] or np.ravel(action)[-1] not in (5, -1)
+        return self.reset()[0], -np.abs(action - np.array(self.best)).sum(), True, False, self.info
+
+
+class Pictures(gymnasium.Env):
+    """A bright row in a picture, and a flag. Action 1 is right for a high row with the flag."""
+
+    observation_space = spaces.Dict(
+        {"view": spaces.Box(0, 255, (6, 6, 1), np.uint8), "flag": spaces.Discrete(2)}
+    )
+    action_space = spaces.Discrete(2)
+    info_specs = MappingProxyType({"row": tf.TensorSpec([], tf.int32)})
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.row, self.flag = self.np_random.integers([4, 2])
+        view = np.zeros((6, 6, 1), np.uint8)
+        view[self.row] = 255
+        self.observation = {"view": view, "flag": self.flag}
+        return self.observation, {}
+
+    def step(self, action):
+        return (
+            self.observation,
+            action == (self.row < 2 and self.flag),
+            True,
+            False,
+            {"row": self.row},
+        )

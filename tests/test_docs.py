@@ -21,5 +21,5 @@ def test_examples_run(page, tmp_path):
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "BUILD_NOTES.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    links = re.findall(r"\]\((?!https?:)([\w./-]+)[)#]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -10,6 +10,8 @@ from rltk.envs.spaces import EnvSpec
 from rltk.graph import TimeStep, Transition
 from rltk.graph.types import Nest, TensorLike
 
+Metrics = dict[str, tf.Tensor]
+
 
 class PolicyStep(NamedTuple):
     """The environment's own `action`, a dict of `extras` for the learner, and the next `state`."""
@@ -64,7 +66,7 @@ class Learner(abc.ABC):
         """Stores consecutive transitions, `[T, num_envs, ...]`. T varies, and must not matter."""
 
     @abc.abstractmethod
-    def update(self, key: TensorLike) -> dict[str, tf.Tensor]:
+    def update(self, key: TensorLike) -> Metrics:
         """Learns once. Returns scalar metrics by name; evaluating any of them runs the update."""
 
     def truncate_episodes(self) -> tf.Operation:

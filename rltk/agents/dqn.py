@@ -1,21 +1,21 @@
 """The DQN agent: an epsilon-greedy policy, and a learner with replay."""
 
-from typing import NamedTuple
-
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from rltk import sampling
-from rltk.agents.base import Agent, Cadence, Learner, Policy, PolicyStep
+from rltk.agents.base import Metrics, Policy, PolicyStep
 from rltk.agents.dqn_model import DQNModel
-from rltk.agents.optimizer import Optimizer, after_running, prefixed
+from rltk.agents.experience import Experience, ReplayLearner
+from rltk.agents.observations import ObservationEncoder
+from rltk.agents.optimizer import adam, after_running, prefixed
+from rltk.agents.standard import StandardAgent
 from rltk.agents.user_networks import NetworkFactory, bind_network
-from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
+from rltk.envs.spaces import EnvSpec, placeholders
 from rltk.errors import UserError
 from rltk.graph import (
     LossOutput,
     TimeStep,
-    Transition,
     freeze_collection,
     make_key,
     schedule,
@@ -23,23 +23,13 @@ from rltk.graph import (
     state_variable,
 )
 from rltk.graph.types import Nest, TensorLike
-from rltk.networks import MLP
-from rltk.replay import Replay
 from rltk.settings import DQNSettings
 
 
-class DQNAgent(Agent):
-    """DQN, for Discrete actions.
+class DQNAgent(StandardAgent[DQNSettings]):
+    """DQN, for Discrete actions."""
 
-    Args:
-        settings: The method's settings.
-        network: A function `fn(observation, num_outputs)`, or a module class that takes
-            `num_outputs`. It sees observations as `rltk.envs.encode_observation` gives them.
-    """
-
-    def __init__(self, settings: DQNSettings | None = None, network: NetworkFactory = MLP) -> None:
-        self.settings = settings or DQNSettings()
-        self.network = network
+    settings_class = DQNSettings
 
     def make_policy(self, spec: EnvSpec, step: tf.Variable) -> "DQNPolicy":
         return DQNPolicy(self.settings, self.network, spec, step)
@@ -61,20 +51,15 @@ class DQNPolicy(Policy):
         if not isinstance(spec.action_space, spaces.Discrete):
             raise UserError(f"DQN needs a Discrete action space, not {spec.action_space}")
         self.first_action = int(spec.action_space.start)
-        self._settings, self._spec, self._step = settings, spec, step
+        self._settings, self._step = settings, step
         self.model = DQNModel(
             bind_network(network, int(spec.action_space.n) + settings.dueling),
             settings.double,
             dueling=settings.dueling,
             huber_delta=settings.huber_delta or None,
-            clip_rewards=settings.clip_rewards,
         )
+        self.encode = ObservationEncoder(spec.observation_space, settings)
         self.act(placeholders(spec.timestep(), None), (), make_key(0))
-
-    def encode(self, observation: Nest) -> Nest:
-        """Observations as the network takes them."""
-        space = self._spec.observation_space
-        return encode_observation(space, observation, self._settings.scale_observations)
 
     def epsilon(self) -> tf.Tensor:
         """The current chance of a random action."""
@@ -93,17 +78,10 @@ class DQNPolicy(Policy):
         return PolicyStep(index + self.first_action, {"q_values": q_values}, state)
 
 
-class _Item(NamedTuple):
-    observation: Nest
-    action: TensorLike
-    reward: TensorLike
-    discount: TensorLike
-    next_observation: Nest
-    next_action_mask: TensorLike
-
-
-class DQNLearner(Learner):
+class DQNLearner(ReplayLearner):
     """Trains a `DQNPolicy` from its `replay`, and keeps the target network up to date."""
+
+    settings: DQNSettings
 
     def __init__(
         self,
@@ -113,54 +91,35 @@ class DQNLearner(Learner):
         step: tf.Variable,
         num_envs: int,
     ) -> None:
-        self.cadence = Cadence(settings.train_every, settings.updates_per_train, settings.warmup)
-        self._settings, self._policy, self._step = settings, policy, step
-        timestep, scalar = spec.timestep(), tf.TensorSpec([], tf.float32)
-        observation = timestep.observation
-        item = _Item(observation, spec.action(), scalar, scalar, observation, timestep.action_mask)
-        self.replay = Replay(item, settings.replay_size, num_envs)
+        super().__init__(settings, spec, num_envs)
+        self._policy, self._step = policy, step
         self._target_period = state_variable("target_period")
         # Building the loss makes the variables that only training uses.
         with freeze_collection(tf.GraphKeys.UPDATE_OPS):
-            self._loss(placeholders(item, None), make_key(0))
-        self._optimizer = Optimizer(
-            tf.train.AdamOptimizer(self._learning_rate, epsilon=settings.adam_epsilon),
-            policy.model.trainable_variables,
-            settings.max_grad_norm,
-        )
+            self._loss(placeholders(self.specs, None), make_key(0))
+        self._optimizer = adam(policy.model.trainable_variables, settings, step)
 
-    def observe(self, transitions: Transition) -> tf.Operation:
-        return self.replay.add(
-            _Item(
-                transitions.timestep.observation,
-                transitions.action - self._policy.first_action,
-                transitions.reward,
-                tf.where_v2(transitions.terminated, 0.0, self._settings.gamma),
-                transitions.next_timestep.observation,
-                transitions.next_timestep.action_mask,
-            )
-        )
-
-    def update(self, key: TensorLike) -> dict[str, tf.Tensor]:
+    def update(self, key: TensorLike) -> Metrics:
         sample_key, network_key = split_key(key)
         with tf.control_dependencies([self._refresh_target()]):
-            batch = self.replay.sample(self._settings.batch_size, sample_key)
-            losses, extra = self._loss(batch, network_key)
+            batch = self.replay.sample(self.settings.batch_size, sample_key)
+            with tf.control_dependencies([self._policy.encode.update(batch.observation)]):
+                losses, extra = self._loss(batch, network_key)
         loss = tf.reduce_mean(losses)
         grad_norm = self._optimizer.minimize(loss, after=extra.updates)
         metrics = {
             "loss": loss,
             "max_q": tf.reduce_mean(tf.reduce_max(extra.q_values, axis=1)),
             "grad_norm": grad_norm,
-            "learning_rate": self._learning_rate(),
+            "learning_rate": schedule(self._step, self.settings.learning_rate),
             "epsilon": self._policy.epsilon(),
         }
         return after_running([grad_norm], metrics | prefixed("network", extra.metrics))
 
-    def _loss(self, batch: _Item, key: TensorLike) -> LossOutput:
+    def _loss(self, batch: Experience, key: TensorLike) -> LossOutput:
         return self._policy.model.loss(
             self._policy.encode(batch.observation),
-            batch.action,
+            batch.action - self._policy.first_action,
             batch.reward,
             batch.discount,
             self._policy.encode(batch.next_observation),
@@ -168,15 +127,12 @@ class DQNLearner(Learner):
             key=key,
         )
 
-    def _learning_rate(self) -> tf.Tensor:
-        return schedule(self._step, self._settings.learning_rate)
-
     def _refresh_target(self) -> tf.Tensor:
         """Updates the target if a multiple of `target_every` steps has passed since last time."""
-        period = self._step // self._settings.target_every
+        period = self._step // self.settings.target_every
 
         def refresh() -> tf.Tensor:
-            tau = self._settings.target_tau
+            tau = self.settings.target_tau
             if tau < 1:
                 # The online weights stood still since last time, so the missed updates compound.
                 tau = 1 - (1 - tau) ** tf.cast(period - self._target_period, tf.float32)

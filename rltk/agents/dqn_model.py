@@ -7,7 +7,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk import losses, networks, sampling
 from rltk.graph import LossOutput, checked_arguments, split_key, update_target, where_rows
-from rltk.graph.nests import map_leaves
+from rltk.graph.nests import as_tensors, map_leaves
 from rltk.graph.types import Nest, TensorLike
 
 
@@ -79,7 +79,7 @@ class DQNModel:
 
     def q_values(self, observation: Nest, *, key: TensorLike = None) -> tf.Tensor:
         """`[B, A]` online values, for acting. `key` goes to a network that takes one."""
-        return self._head(self._online(_as_tensors(observation), key=key))
+        return self._head(self._online(as_tensors(observation), key=key))
 
     def loss(
         self,
@@ -104,14 +104,14 @@ class DQNModel:
             key: A stateless key for a network that takes one.
         """
         keys = [None] * 3 if key is None else split_key(key, 3)
-        next_observation = _as_tensors(next_observation)
+        next_observation = as_tensors(next_observation)
         # Also builds the online network before its copy; plain DQN leaves the result unused.
         selector = self.q_values(next_observation, key=keys[0])
         next_q = self._head(self._target(next_observation, key=keys[1]))
         selector = sampling.mask_values(selector if self._double else next_q, next_action_mask)
         # The network's updates must not change its state while the passes above read it.
         with tf.control_dependencies([selector]):
-            observation = map_leaves(tf.identity, _as_tensors(observation))
+            observation = map_leaves(tf.identity, as_tensors(observation))
         output = self._online.train(observation, key=keys[2])
         q = self._head(output.value)
         if self._clip_rewards:
@@ -139,9 +139,3 @@ class DQNModel:
         with checked_arguments("DQNModel") as check:
             output = check.floats("the network's output", output, "B A")
             return networks.dueling(output[:, 0], output[:, 1:]) if self._dueling else output
-
-
-def _as_tensors(observation: Nest) -> Nest:
-    if isinstance(observation, list) and not any(map(tf.is_tensor, observation)):
-        return tf.convert_to_tensor(observation)
-    return map_leaves(tf.convert_to_tensor, observation)

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import tensorflow.compat.v1 as tf
 
+from rltk.graph import schedule
 from rltk.graph.types import TensorLike
+from rltk.settings.learning import LearningSettings
 
 
 class Optimizer:
@@ -50,6 +52,16 @@ class Optimizer:
             step = self._optimizer.apply_gradients(zip(gradients, self.variables, strict=True))
         with tf.control_dependencies([step]):
             return tf.identity(norm)
+
+
+def adam(
+    variables: Sequence[tf.Variable], settings: LearningSettings, step: tf.Variable
+) -> Optimizer:
+    """Adam with the learning-rate schedule, epsilon and gradient limit of `settings`."""
+    optimizer = tf.train.AdamOptimizer(
+        lambda: schedule(step, settings.learning_rate), epsilon=settings.adam_epsilon
+    )
+    return Optimizer(optimizer, variables, settings.max_grad_norm)
 
 
 def after_running(ops: Iterable[TensorLike], metrics: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:

@@ -1,13 +1,15 @@
 """Environments in the graph, and the spaces of any environment as tensors."""
 
 from rltk.envs.base import EnvStep, GraphEnv
-from rltk.envs.classic import Acrobot, CartPole, MountainCar
+from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
+from rltk.envs.memory import Recall
 from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
 
 TWINS: dict[str, type[GraphEnv]] = {
     "Acrobot-v1": Acrobot,
     "CartPole-v1": CartPole,
     "MountainCar-v0": MountainCar,
+    "Pendulum-v1": Pendulum,
 }
 """The in-graph twin of each Gymnasium id that has one."""
 
@@ -19,6 +21,8 @@ __all__ = [
     "EnvStep",
     "GraphEnv",
     "MountainCar",
+    "Pendulum",
+    "Recall",
     "encode_observation",
     "placeholders",
 ]

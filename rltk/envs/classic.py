@@ -1,7 +1,7 @@
 """In-graph twins of Gymnasium's classic control tasks.
 
 Each state is float64 `[B, n]` and equals Gymnasium's `unwrapped.state`. Observations are float32
-and actions int32 `[B]`. Only `reset` is random.
+and discrete actions int32 `[B]`. Only `reset` is random.
 """
 
 import math
@@ -175,6 +175,47 @@ class MountainCar(GraphEnv):
         arrived = (position >= self._GOAL) & (velocity >= 0)
         reward = -tf.ones_like(position, tf.float32)
         return EnvStep(state, tf.cast(state, tf.float32), reward, arrived)
+
+
+class Pendulum(GraphEnv):
+    """`Pendulum-v1`: swing a rod upright and hold it there, with a torque `[B, 1]` from -2 to 2.
+
+    The state is its angle from upright and its angular velocity. Mass and length are 1.
+    """
+
+    max_episode_steps = 200
+
+    _GRAVITY = 10.0
+    _SECONDS_PER_STEP = 0.05
+    _MAX_SPIN = 8.0
+    _MAX_TORQUE = 2.0
+
+    def __init__(self) -> None:
+        self.observation_space = _centred_box(1, 1, self._MAX_SPIN)
+        self.action_space = _centred_box(self._MAX_TORQUE)
+
+    def reset(self, key: tf.Tensor, batch_size: int = 1) -> tuple[tf.Tensor, tf.Tensor]:
+        state = tf.random.stateless_uniform([batch_size, 2], key, -1, 1, tf.float64) * [math.pi, 1]
+        return state, self._observe(*tf.unstack(state, 2, axis=1))
+
+    def step(self, state: tf.Tensor, action: tf.Tensor, key: tf.Tensor) -> EnvStep:
+        angle, spin = tf.unstack(state, 2, axis=1)
+        limit, dt = self._MAX_TORQUE, self._SECONDS_PER_STEP
+        torque = tf.clip_by_value(tf.cast(action[:, 0], tf.float64), -limit, limit)
+        cost = tf.square(_wrap_angle(angle)) + 0.1 * tf.square(spin) + 0.001 * tf.square(torque)
+        spin += dt * (1.5 * self._GRAVITY * tf.sin(angle) + 3 * torque)
+        spin = tf.clip_by_value(spin, -self._MAX_SPIN, self._MAX_SPIN)
+        angle += dt * spin
+        return EnvStep(
+            state=tf.stack([angle, spin], axis=1),
+            observation=self._observe(angle, spin),
+            reward=-tf.cast(cost, tf.float32),
+            terminated=tf.zeros_like(angle, tf.bool),
+        )
+
+    @staticmethod
+    def _observe(angle: tf.Tensor, spin: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.stack([tf.cos(angle), tf.sin(angle), spin], axis=1), tf.float32)
 
 
 def _centred_box(*limits: float) -> spaces.Box:

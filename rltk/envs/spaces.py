@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from rltk.errors import UserError
-from rltk.graph import TimeStep
+from rltk.graph import TimeStep, Transition
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest
 
@@ -42,6 +42,12 @@ class EnvSpec:
     def action(self) -> Nest:
         """The `tf.TensorSpec`s of one action."""
         return tensor_specs(self.action_space)
+
+    def transition(self, extras: Nest = ()) -> Transition:
+        """The `tf.TensorSpec`s of one transition, given those of the policy's `extras`."""
+        timestep, flag = self.timestep(), tf.TensorSpec([], tf.bool)
+        reward = tf.TensorSpec([], tf.float32)
+        return Transition(timestep, self.action(), reward, flag, flag, timestep, extras, self.info)
 
 
 def map_space(function: Callable[..., Any], space: spaces.Space, *values: Any) -> Nest:
@@ -79,6 +85,11 @@ def placeholders(specs: Nest, *leading: int | None) -> Nest:
     )
 
 
+def row_specs(nest: Nest) -> Nest:
+    """The `tf.TensorSpec`s of one row of each `[B, ...]` tensor."""
+    return map_leaves(lambda value: tf.TensorSpec(value.shape[1:], value.dtype), nest)
+
+
 def mask_size(action_space: spaces.Space) -> int:
     """The length of an action mask; for MultiDiscrete, each part's mask in turn."""
     if isinstance(action_space, spaces.Discrete):
@@ -107,13 +118,15 @@ def encode_observation(space: spaces.Space, observation: Nest, scale: bool = Fal
             return value
         if part.dtype == np.uint8 and (part.high == 255).all():
             return value * (1 / 255)
-        return _scale_to_unit(part, value) if scale else value
+        _, centre, radius = bounded_entries(part)
+        return (value - centre) * (1 / radius) if scale else value
 
     return map_space(encode, space, observation)
 
 
-def _scale_to_unit(box: spaces.Box, value: tf.Tensor) -> tf.Tensor:
+def bounded_entries(box: spaces.Box) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which entries of `box` span a finite range, with its centre and radius; else 0 and 1."""
     low, high = box.low.astype(np.float64), box.high.astype(np.float64)
     bounded = (low > -_UNBOUNDED) & (high < _UNBOUNDED) & (high > low)
     low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
-    return (value - np.float32((high + low) / 2)) * np.float32(2 / (high - low))
+    return bounded, ((high + low) / 2).astype(np.float32), ((high - low) / 2).astype(np.float32)

@@ -46,3 +46,10 @@ def name_leaves(name: str, nest: Nest) -> dict[str, Any]:
                 path += "_"
             named[path] = leaf
     return named
+
+
+def as_tensors(nest: Nest) -> Nest:
+    """`nest` with tensors for leaves. A list of Python or NumPy values is one tensor."""
+    if isinstance(nest, list) and not any(map(tf.is_tensor, nest)):
+        return tf.convert_to_tensor(nest)
+    return map_leaves(tf.convert_to_tensor, nest)

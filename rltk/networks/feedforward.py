@@ -1,8 +1,5 @@
-"""The default networks, and the heads that any network can use."""
+"""Builders that any network can use."""
 
-from collections.abc import Sequence
-
-import sonnet as snt
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import checked_arguments
@@ -14,19 +11,6 @@ def flatten_nest(inputs: Nest) -> tf.Tensor:
     """Joins a nest of float `[B, ...]` tensors into one `[B, F]`."""
     parts = [tf.reshape(part, [-1, part.shape[1:].num_elements()]) for part in leaves(inputs)]
     return parts[0] if len(parts) == 1 else tf.concat(parts, axis=1)
-
-
-class MLP(snt.Module):
-    """ReLU layers and a linear output, on any nest of float `[B, ...]` inputs."""
-
-    def __init__(
-        self, num_outputs: int, hidden: Sequence[int] = (64, 64), name: str = "mlp"
-    ) -> None:
-        super().__init__(name=name)
-        self._layers = snt.nets.MLP([*hidden, num_outputs], name="layers")
-
-    def __call__(self, inputs: Nest) -> tf.Tensor:
-        return self._layers(flatten_nest(inputs))
 
 
 def dueling(value: TensorLike, advantages: TensorLike, *, name: str | None = None) -> tf.Tensor:

@@ -21,6 +21,8 @@ class Replay:
         name: Name scope of the variables.
     """
 
+    _ADVICE = "lower --replay_size"
+
     def __init__(self, specs: Nest, capacity: int, num_envs: int = 1, name: str = "replay") -> None:
         if capacity < 1 or num_envs < 1:
             raise ValueError(
@@ -31,9 +33,9 @@ class Replay:
         item_bytes = sum(spec.shape.num_elements() * spec.dtype.size for spec in leaves(specs))
         # Saving and restoring hold a second copy.
         require_memory(
-            f"a replay of {capacity:,} transitions",
+            f"a {name} of {capacity:,} transitions",
             2 * capacity * item_bytes,
-            "lower --replay_size",
+            self._ADVICE,
         )
         with tf.name_scope(name):
             self._written = state_variable("written", local=True)

@@ -1,24 +1,41 @@
 """Settings and the command line. Nothing here imports TensorFlow."""
 
+from rltk.settings.actor_critic import (
+    ActorCriticSettings,
+    DDPGSettings,
+    OnPolicySettings,
+    PPOSettings,
+    SACSettings,
+    TD3Settings,
+    TRPOSettings,
+)
 from rltk.settings.base import Settings, setting
 from rltk.settings.command import run_command
-from rltk.settings.dqn import DQNSettings, NetworkSettings
+from rltk.settings.dqn import DQNSettings
 from rltk.settings.flagfile import format_flags
 from rltk.settings.flags import parse_flags
 from rltk.settings.gmm import GMMSettings
+from rltk.settings.learning import NetworkSettings
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
 from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
 
 __all__ = [
+    "ActorCriticSettings",
     "AgentSettings",
+    "DDPGSettings",
     "DQNSettings",
     "EnvSettings",
     "GMMSettings",
     "NetworkSettings",
+    "OnPolicySettings",
+    "PPOSettings",
     "RunSettings",
+    "SACSettings",
     "Schedule",
     "Settings",
+    "TD3Settings",
+    "TRPOSettings",
     "VQSettings",
     "format_flags",
     "parse_flags",

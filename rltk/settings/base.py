@@ -60,22 +60,21 @@ def read_setting(field: dataclasses.Field, text: str) -> Any:
 class Settings:
     """Base class: a subclass is a frozen, keyword-only dataclass of `setting` fields.
 
-    The same class serves Python callers and the command line, with the same checks.
+    The same class serves Python callers and the command line, with the same checks. Class
+    keywords change inherited defaults: `class Short(RunSettings, steps=100)`.
     """
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **defaults: Any) -> None:
+        inherited = {field.name: field for field in dataclasses.fields(cls)}
+        for name, default in defaults.items():
+            cls.__annotations__[name] = inherited[name].type
+            setattr(cls, name, setting(**inherited[name].metadata | {"default": default}))
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
 
     @classmethod
     def with_defaults(cls, **defaults: Any) -> type[Self]:
         """A subclass with other defaults, such as a command's own for `steps`."""
-        fields = {field.name: field for field in dataclasses.fields(cls)}
-        body = {
-            name: setting(**fields[name].metadata | {"default": default})
-            for name, default in defaults.items()
-        }
-        types = {name: fields[name].type for name in defaults}
-        return type(cls.__name__, (cls,), body | {"__annotations__": types, "__doc__": cls.__doc__})
+        return type(cls.__name__, (cls,), {"__doc__": cls.__doc__}, **defaults)
 
     def __post_init__(self) -> None:
         # Going through text guarantees that flags.cfg can repeat what Python callers pass.

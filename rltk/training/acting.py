@@ -11,11 +11,10 @@ import tensorflow.compat.v1 as tf
 from rltk.agents import Policy
 from rltk.envs import EnvSpec, placeholders
 from rltk.envs.host import Arrays
-from rltk.envs.spaces import mask_size
+from rltk.envs.spaces import mask_size, row_specs
 from rltk.errors import NotFiniteError, UserError
-from rltk.graph import TimeStep, make_key
+from rltk.graph import ArgumentChecker, TimeStep, make_key
 from rltk.graph.nests import map_leaves, name_leaves
-from rltk.graph.types import Nest
 from rltk.training.driver import NO_ACTION
 from rltk.training.sessions import flat_callable
 
@@ -27,16 +26,20 @@ class ActingGraph:
         self, policy: Policy, spec: EnvSpec, batch_size: int | None, key: tf.Tensor, greedy: bool
     ) -> None:
         self.timestep = placeholders(spec.timestep(), batch_size)
-        self.initial_state = policy.initial_state(batch_size or 1)
+        with tf.control_dependencies(None):
+            self.initial_state = policy.initial_state(batch_size or 1)
         self.state = placeholders(row_specs(self.initial_state), batch_size)
         self.action, self.extras, self.next_state = policy.act(
             self.timestep, self.state, key, greedy
         )
+        self.action = map_leaves(_without_nan, self.action)
 
 
-def row_specs(nest: Nest) -> Nest:
-    """The `tf.TensorSpec`s of one row of each `[B, ...]` tensor."""
-    return map_leaves(lambda value: tf.TensorSpec(value.shape[1:], value.dtype), nest)
+def _without_nan(action: tf.Tensor) -> tf.Tensor:
+    """Fails before a NaN can reach an environment."""
+    if not action.dtype.is_floating:
+        return action
+    return ArgumentChecker("act").require("action", action, ~tf.is_nan(action), "free of NaN")
 
 
 def explain_failed_act(timestep: Arrays, error: tf.errors.OpError) -> UserError:

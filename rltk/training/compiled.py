@@ -120,7 +120,7 @@ class CompiledDriver(Driver):
         action, extras, policy_state = self.policy.act(
             episodes.timestep, episodes.policy_state, policy_key
         )
-        result = self._env.step(episodes.env_state, action, env_key)
+        result = self._env.step(episodes.env_state, map_leaves(_without_nan, action), env_key)
         length = episodes.length + 1
         total_reward = episodes.total_reward + tf.cast(result.reward, tf.float64)
         truncated = length >= (self._time_limit or np.inf)
@@ -191,6 +191,11 @@ def _loop(stop: tf.Tensor, body: Any, counter: tf.Tensor, *carried: Nest) -> Any
 def _not_finite(nest: Nest) -> tf.Tensor:
     floats = [part for part in leaves(nest) if part.dtype.is_floating]
     return tf.reduce_any([~tf.reduce_all(tf.is_finite(part)) for part in floats] or [False])
+
+
+def _without_nan(action: tf.Tensor) -> tf.Tensor:
+    """A NaN action is counted as the policy's fault; it must not look like the environment's."""
+    return tf.where_v2(tf.is_nan(action), 0.0, action) if action.dtype.is_floating else action
 
 
 def _local_variable(value: tf.Tensor) -> tf.Variable:

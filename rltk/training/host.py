@@ -9,9 +9,9 @@ import tensorflow.compat.v1 as tf
 from rltk.agents import Agent, after_running
 from rltk.envs import placeholders
 from rltk.envs.host import HostEnvs
-from rltk.graph import Transition
+from rltk.envs.spaces import row_specs
 from rltk.graph.nests import leaves, pack_leaves
-from rltk.training.acting import ActingGraph, explain_failed_act, row_specs
+from rltk.training.acting import ActingGraph, explain_failed_act
 from rltk.training.driver import Driver, check_metrics
 from rltk.training.job import Totals
 from rltk.training.monitor import Monitor
@@ -38,17 +38,7 @@ class HostDriver(Driver):
         with tf.control_dependencies([set_clock]):
             self._acting = ActingGraph(self.policy, self.spec, self.num_envs, self._act_key, False)
 
-        flag, timestep = tf.TensorSpec([], tf.bool), self.spec.timestep()
-        specs = Transition(
-            timestep,
-            self.spec.action(),
-            tf.TensorSpec([], tf.float32),
-            flag,
-            flag,
-            timestep,
-            row_specs(self._acting.extras),
-            self.spec.info,
-        )
+        specs = self.spec.transition(row_specs(self._acting.extras))
         self._block = placeholders(specs, None, self.num_envs)
         self._dtypes = [spec.dtype.as_numpy_dtype for spec in leaves(specs)]
         self._columns = pack_leaves(specs, range(len(self._dtypes)))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from rltk.envs.classic import Acrobot, CartPole, MountainCar
+from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
 
 TWINS = {"CartPole-v1": CartPole, "Acrobot-v1": Acrobot, "MountainCar-v0": MountainCar}
 # Balance the pole; pump energy into the swing; push the way the car moves.
@@ -141,3 +141,24 @@ def test_reset_fills_its_range_and_follows_the_key(twin, low, high, xla):
         state = np.stack([np.cos(shoulder), np.sin(shoulder), np.cos(elbow), np.sin(elbow), *spins])
         state = state.T
     np.testing.assert_allclose(observation, state, atol=1e-7)
+
+
+@plain_and_xla
+def test_pendulum_follows_gymnasium(xla):
+    twin, env, random = Pendulum(), gymnasium.make("Pendulum-v1"), np.random.default_rng(0)
+    assert (twin.observation_space, twin.action_space) == (env.observation_space, env.action_space)
+    assert twin.max_episode_steps == env.spec.max_episode_steps
+    starts = twin.reset(tf.constant([0, 1]), 1000)[0].numpy()
+    np.testing.assert_allclose([starts.min(0), starts.max(0)], [[-3.14, -1], [3.14, 1]], atol=0.05)
+    step = tf.function(lambda *x: twin.step(*x, None)[:4], jit_compile=xla, autograph=False)
+    env.reset(seed=0)
+    spins = []
+    for _ in range(200):
+        state = np.array(env.unwrapped.state)
+        # Pushing with the motion, often too hard, reaches both limits and wraps the angle.
+        action = np.float32([np.sign(state[1]) * random.uniform(0, 3)])
+        expected = gymnasium_step(env, state, action)
+        for ours, theirs in zip(step(state[None], action[None]), expected, strict=True):
+            np.testing.assert_allclose(ours[0], theirs, rtol=1e-6, atol=1e-6)
+        spins.append(abs(state[1]))
+    assert max(spins) == 8

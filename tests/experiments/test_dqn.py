@@ -112,7 +112,7 @@ def test_cartpole_learns_and_fills_the_run_folder(cartpole):
     assert Image.open(cartpole / "curve.png").width > 100
     [events] = cartpole.glob("events.out.tfevents.*")
     tags = {v.tag for e in tf.train.summary_iterator(str(events)) for v in e.summary.value}
-    assert {"loss", "max_q", "episode_return", "dqn/online/mlp/layers/linear_0/w/rms"} <= tags
+    assert {"loss", "max_q", "episode_return", "dqn/online/net/mlp/linear_0/w/rms"} <= tags
 
 
 def test_evaluate_repeats_the_score_and_records_a_gif(cartpole, tmp_path, capsys):

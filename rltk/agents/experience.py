@@ -1,0 +1,48 @@
+"""One-step experience, as every agent with replay stores it."""
+
+from typing import NamedTuple
+
+import tensorflow.compat.v1 as tf
+
+from rltk.agents.base import Cadence, Learner
+from rltk.envs import EnvSpec
+from rltk.graph import Transition
+from rltk.graph.gradients import clip_or_nan
+from rltk.graph.types import Nest, TensorLike
+from rltk.replay import Replay
+from rltk.settings.learning import ReplaySettings
+
+
+class Experience(NamedTuple):
+    """A transition, with the environment's own `action`. `discount` is 0 only at a true end."""
+
+    observation: Nest
+    action: Nest
+    reward: TensorLike
+    discount: TensorLike
+    next_observation: Nest
+    next_action_mask: TensorLike
+
+
+class ReplayLearner(Learner):
+    """A learner that keeps `Experience` in `replay`. A subclass writes `update`."""
+
+    def __init__(self, settings: ReplaySettings, spec: EnvSpec, num_envs: int) -> None:
+        self.settings = settings
+        self.cadence = Cadence(settings.train_every, settings.updates_per_train, settings.warmup)
+        (observation, _, mask), scalar = spec.timestep(), tf.TensorSpec([], tf.float32)
+        self.specs = Experience(observation, spec.action(), scalar, scalar, observation, mask)
+        self.replay = Replay(self.specs, settings.replay_size, num_envs)
+
+    def observe(self, transitions: Transition) -> tf.Operation:
+        reward = transitions.reward
+        return self.replay.add(
+            Experience(
+                transitions.timestep.observation,
+                transitions.action,
+                clip_or_nan(reward, -1, 1) if self.settings.clip_rewards else reward,
+                tf.where_v2(transitions.terminated, 0.0, self.settings.gamma),
+                transitions.next_timestep.observation,
+                transitions.next_timestep.action_mask,
+            )
+        )

@@ -1,0 +1,230 @@
+"""What the on-policy agents share: a policy, rollouts and their targets."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import tensorflow.compat.v1 as tf
+
+from rltk import returns
+from rltk.agents.actor_critic_model import ActorCriticModel, Prediction
+from rltk.agents.base import Cadence, Learner, Metrics, Policy, PolicyStep
+from rltk.agents.observations import ObservationEncoder
+from rltk.agents.optimizer import after_running
+from rltk.agents.standard import StandardAgent
+from rltk.agents.user_networks import NetworkFactory
+from rltk.envs.spaces import EnvSpec, placeholders, row_specs
+from rltk.errors import UserError
+from rltk.graph import TimeStep, Transition, fold_in, freeze_collection, make_key, split_key
+from rltk.graph.gradients import clip_or_nan
+from rltk.graph.nests import map_leaves
+from rltk.graph.types import Nest, TensorLike
+from rltk.networks import RunningMoments
+from rltk.replay import Rollout, merge_time
+from rltk.settings.actor_critic import OnPolicySettings
+
+SettingsType = TypeVar("SettingsType", bound=OnPolicySettings)
+
+
+class OnPolicyAgent(StandardAgent[SettingsType]):
+    """An agent whose policy is an `ActorCriticPolicy`."""
+
+    def make_policy(self, spec: EnvSpec, step: tf.Variable) -> "ActorCriticPolicy":
+        return ActorCriticPolicy(self.settings, self.network, spec)
+
+
+class ActorCriticPolicy(Policy):
+    """Draws from an `ActorCriticModel`, kept as `model`. Greedy acting also gives the `value`."""
+
+    exported_extras = ("value",)
+
+    def __init__(self, settings: OnPolicySettings, network: NetworkFactory, spec: EnvSpec) -> None:
+        self.model = ActorCriticModel(network, spec.action_space, settings)
+        self.encode = ObservationEncoder(spec.observation_space, settings)
+        # Never updated unless the settings ask, and then it changes nothing.
+        self.return_moments = RunningMoments(name="return_moments")
+        timestep = placeholders(spec.timestep(), None)
+        self.predict(timestep, placeholders(row_specs(self.initial_state(1)), None), make_key(0))
+
+    def initial_state(self, batch_size: int) -> Nest:
+        return self.model.initial_state(batch_size)
+
+    def predict(
+        self, timestep: TimeStep, state: Nest, key: TensorLike, is_training: bool = False
+    ) -> Prediction:
+        """The model's prediction from raw observations. Its value is in standardised units."""
+        return self.model.predict(
+            self.encode(timestep.observation),
+            timestep.action_mask,
+            first=timestep.first,
+            state=state,
+            key=key,
+            is_training=is_training,
+        )
+
+    def act(
+        self, timestep: TimeStep, state: Nest, key: TensorLike, greedy: bool = False
+    ) -> PolicyStep:
+        prediction = self.predict(timestep, state, split_key(key, 1)[0])
+        if greedy:
+            raw = prediction.distribution.mode()
+            extras = {"value": self.return_moments.denormalize(prediction.value)}
+        else:
+            # Values and log-probabilities are cheaper in one batch, when the rollout is complete.
+            raw = prediction.distribution.sample(key)
+            extras = {"raw_action": raw, "state": state, "next_state": prediction.state}
+        return PolicyStep(self.model.actions.to_env(raw), extras, prediction.state)
+
+
+class Batch(NamedTuple):
+    """Sequences to learn from, as nests of `[L, N, ...]`.
+
+    With a recurrent core each is one environment's rollout. Without, each is one step long.
+    """
+
+    timestep: TimeStep
+    state: Nest
+    action: TensorLike
+    log_prob: TensorLike
+    advantage: TensorLike
+    value_target: TensorLike
+    labels: dict[str, TensorLike]
+
+
+class OnPolicyLearner(Learner):
+    """Gathers a rollout, works out its advantages, and hands it to `improve`."""
+
+    def __init__(
+        self, settings: OnPolicySettings, policy: ActorCriticPolicy, spec: EnvSpec, num_envs: int
+    ) -> None:
+        self.settings, self.policy = settings, policy
+        self.cadence = Cadence(settings.rollout_length * num_envs)
+        for name in settings.auxiliary:
+            if spec.info.get(name) not in (
+                tf.TensorSpec([], tf.int32),
+                tf.TensorSpec([], tf.int64),
+            ):
+                raise UserError(f"--auxiliary: the environment's info_specs has no integer {name}")
+        state = row_specs(policy.initial_state(1))
+        extras = {"raw_action": policy.model.actions.raw_spec, "state": state, "next_state": state}
+        specs = self._stored(spec.transition(extras))
+        self.rollout = Rollout(specs, settings.rollout_length, num_envs)
+        # A training pass makes the variables that only training uses.
+        with freeze_collection(tf.GraphKeys.UPDATE_OPS):
+            timestep, state = placeholders((specs.timestep, state), None)
+            policy.predict(timestep, state, make_key(0), is_training=True)
+
+    @abc.abstractmethod
+    def improve(self, batch: Batch, key: TensorLike) -> Metrics:
+        """Learns from a whole rollout. Evaluating all the metrics must finish the work."""
+
+    def advantages(self, values: tf.Tensor, **sequence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each action's `[T, B]` weight and value target, from a multi-step builder's arguments."""
+        lambda_ = self.settings.gae_lambda
+        return returns.generalized_advantages(values=values, lambda_=lambda_, **sequence)
+
+    def observe(self, transitions: Transition) -> tf.Operation:
+        return self.rollout.add(self._stored(transitions))
+
+    def truncate_episodes(self) -> tf.Operation:
+        return self.rollout.flag_newest(lambda item: item.truncated)
+
+    def update(self, key: TensorLike) -> Metrics:
+        target_key, improve_key = split_key(key)
+        batch = self._batch(self.rollout.read(), target_key)
+        with tf.control_dependencies([batch.log_prob, batch.advantage, batch.value_target]):
+            metrics = self.improve(batch, improve_key)
+        # Last, so that acting and learning saw the same statistics.
+        with tf.control_dependencies(list(metrics.values())):
+            counted = self.policy.encode.update(merge_time(batch.timestep.observation))
+            return after_running([counted], metrics)
+
+    def predict(self, batch: Batch, key: TensorLike, is_training: bool = True) -> Prediction:
+        """The current prediction for all `L * N` steps of `batch`."""
+        timestep = merge_time(batch.timestep)._replace(first=batch.timestep.first)
+        state = map_leaves(lambda states: states[0], batch.state)
+        return self.policy.predict(timestep, state, key, is_training)
+
+    def run_epochs(
+        self,
+        step: Callable[[Batch, TensorLike], Metrics],
+        batch: Batch,
+        key: TensorLike,
+        epochs: int,
+        minibatches: int,
+        goes_on: Callable[[Metrics], tf.Tensor] | None = None,
+    ) -> Metrics:
+        """The mean metrics of `step` on shuffled minibatches, for as long as `goes_on` the last."""
+        count = batch.advantage.shape.as_list()[1]
+        if count % minibatches:
+            what = "environments" if self.settings.core != "none" else "steps"
+            raise UserError(
+                f"--minibatches={minibatches} does not divide a rollout's {count} {what}"
+            )
+        shuffle_key, step_key = split_key(key)
+        noise = tf.random.stateless_uniform([epochs, count], shuffle_key)
+        orders = tf.reshape(tf.argsort(noise, stable=True), [epochs * minibatches, -1])
+
+        def take(index: tf.Tensor) -> Metrics:
+            rows = tf.gather(orders, index)
+            part = map_leaves(lambda column: tf.gather(column, rows, axis=1), batch)
+            return step(part, fold_in(step_key, index))
+
+        def body(index: tf.Tensor, _: tf.Tensor, sums: Metrics) -> Any:
+            metrics = take(index)
+            sums = {name: sums[name] + metrics[name] for name in sums}
+            return index + 1, goes_on(metrics) if goes_on else True, sums
+
+        # The loop has to know the metrics' names; this trace is never run.
+        trace = tf.function(take, autograph=False).get_concrete_function(
+            tf.TensorSpec([], tf.int32)
+        )
+        taken, _, sums = tf.while_loop(
+            lambda index, going, _: going & (index < epochs * minibatches),
+            body,
+            (0, True, dict.fromkeys(trace.structured_outputs, 0.0)),
+            parallel_iterations=1,
+        )
+        taken = tf.cast(taken, tf.float32)
+        return {name: total / taken for name, total in sums.items()} | {"gradient_steps": taken}
+
+    def _stored(self, transition: Transition) -> Transition:
+        return transition._replace(
+            action=None,
+            next_timestep=transition.next_timestep._replace(action_mask=None),
+            info={name: transition.info[name] for name in self.settings.auxiliary},
+        )
+
+    def _batch(self, rollout: Transition, key: TensorLike) -> Batch:
+        settings, moments, flat = self.settings, self.policy.return_moments, merge_time(rollout)
+        # The weights have not changed since acting, so each step can start from its stored state.
+        now = self.policy.predict(flat.timestep, flat.extras["state"], key)
+        after = self.policy.predict(flat.next_timestep, flat.extras["next_state"], key)
+        shape = rollout.reward.shape
+        values, next_values = (
+            tf.reshape(moments.denormalize(x.value), shape) for x in (now, after)
+        )
+        advantage, target = self.advantages(
+            values,
+            rewards=clip_or_nan(rollout.reward, -1, 1) if settings.clip_rewards else rollout.reward,
+            discounts=tf.where_v2(rollout.terminated, 0.0, settings.gamma),
+            bootstrap_value=next_values[-1],
+            truncated=rollout.truncated,
+            final_values=next_values,
+        )
+        updates = [moments.update(merge_time(target))] if settings.normalize_returns else []
+        with tf.control_dependencies(updates):
+            target = moments.normalize(target)
+        log_prob = tf.reshape(now.distribution.log_prob(flat.extras["raw_action"]), shape)
+        batch = Batch(
+            rollout.timestep,
+            rollout.extras["state"],
+            rollout.extras["raw_action"],
+            tf.stop_gradient(log_prob),
+            returns.normalize(advantage) if settings.normalize_advantages else advantage,
+            tf.stop_gradient(target),
+            rollout.info,
+        )
+        if settings.core == "none":
+            batch = map_leaves(lambda column: column[None], merge_time(batch))
+        return batch

@@ -1,0 +1,112 @@
+"""REINFORCE, TD actor-critic, A2C and PPO: on-policy methods that take Adam steps on one loss."""
+
+import abc
+
+import tensorflow.compat.v1 as tf
+
+from rltk import losses, returns
+from rltk.agents.base import Metrics
+from rltk.agents.on_policy import (
+    ActorCriticPolicy,
+    Batch,
+    OnPolicyAgent,
+    OnPolicyLearner,
+)
+from rltk.agents.optimizer import adam, after_running
+from rltk.envs import EnvSpec
+from rltk.graph.types import TensorLike
+from rltk.replay import merge_time
+from rltk.settings.actor_critic import ActorCriticSettings, OnPolicySettings, PPOSettings
+
+_KL_MARGIN = 1.5
+
+
+class ActorCriticAgent(OnPolicyAgent[ActorCriticSettings]):
+    """REINFORCE (Williams, 1992), one-step TD actor-critic, or A2C (Mnih et al., 2016)."""
+
+    settings_class = ActorCriticSettings
+
+    def make_learner(
+        self, policy: ActorCriticPolicy, spec: EnvSpec, step: tf.Variable, num_envs: int
+    ) -> OnPolicyLearner:
+        return _ActorCriticLearner(self.settings, policy, spec, step, num_envs)
+
+
+class PPOAgent(OnPolicyAgent[PPOSettings]):
+    """Proximal policy optimisation (Schulman et al., 2017)."""
+
+    settings_class = PPOSettings
+
+    def make_learner(
+        self, policy: ActorCriticPolicy, spec: EnvSpec, step: tf.Variable, num_envs: int
+    ) -> OnPolicyLearner:
+        return _PPOLearner(self.settings, policy, spec, step, num_envs)
+
+
+class _GradientLearner(OnPolicyLearner):
+    def __init__(
+        self,
+        settings: OnPolicySettings,
+        policy: ActorCriticPolicy,
+        spec: EnvSpec,
+        step: tf.Variable,
+        num_envs: int,
+    ) -> None:
+        super().__init__(settings, policy, spec, num_envs)
+        self._optimizer = adam(policy.model.trainable_variables, settings, step)
+
+    @abc.abstractmethod
+    def policy_loss(self, log_prob: tf.Tensor, steps: Batch) -> tuple[tf.Tensor, Metrics]:
+        """The loss of each of the flattened `steps`, and scalars to log."""
+
+    def descend(self, batch: Batch, key: TensorLike) -> Metrics:
+        prediction, steps = self.predict(batch, key), merge_time(batch)
+        log_prob = prediction.distribution.log_prob(steps.action)
+        policy_loss, metrics = self.policy_loss(log_prob, steps)
+        loss, extra = self.policy.model.loss(
+            prediction, policy_loss, steps.value_target, steps.labels
+        )
+        loss = tf.reduce_mean(loss)
+        grad_norm = self._optimizer.minimize(loss, after=extra.updates)
+        metrics = {"loss": loss, "grad_norm": grad_norm} | metrics | extra.metrics
+        return after_running([grad_norm], metrics)
+
+
+class _ActorCriticLearner(_GradientLearner):
+    settings: ActorCriticSettings
+
+    def advantages(self, values: tf.Tensor, **sequence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        if self.settings.method == "reinforce":
+            total = tf.stop_gradient(returns.discounted_returns(**sequence))
+            return total, total
+        if self.settings.method == "td":
+            return returns.generalized_advantages(values=values, lambda_=0.0, **sequence)
+        return super().advantages(values, **sequence)
+
+    def policy_loss(self, log_prob: tf.Tensor, steps: Batch) -> tuple[tf.Tensor, Metrics]:
+        return losses.reinforce(log_prob, steps.advantage).loss, {}
+
+    def improve(self, batch: Batch, key: TensorLike) -> Metrics:
+        return self.descend(batch, key)
+
+
+class _PPOLearner(_GradientLearner):
+    settings: PPOSettings
+
+    def policy_loss(self, log_prob: tf.Tensor, steps: Batch) -> tuple[tf.Tensor, Metrics]:
+        loss, extra = losses.ppo(log_prob, steps.log_prob, steps.advantage, clip=self.settings.clip)
+        return loss, {
+            "approx_kl": tf.reduce_mean(extra.approx_kl),
+            "clipped_share": tf.reduce_mean(extra.clipped),
+        }
+
+    def improve(self, batch: Batch, key: TensorLike) -> Metrics:
+        settings = self.settings
+
+        def is_close(metrics: Metrics) -> tf.Tensor:
+            return metrics["approx_kl"] <= _KL_MARGIN * settings.target_kl
+
+        goes_on = is_close if settings.target_kl else None
+        return self.run_epochs(
+            self.descend, batch, key, settings.epochs, settings.minibatches, goes_on
+        )

@@ -1,0 +1,94 @@
+"""The default network, for vectors, images and nests of them."""
+
+from collections.abc import Sequence
+
+import sonnet as snt
+import tensorflow.compat.v1 as tf
+
+from rltk.graph.nests import leaves
+from rltk.graph.types import Nest
+from rltk.networks.feedforward import flatten_nest
+
+_ACTIVATIONS = {"relu": tf.nn.relu, "tanh": tf.tanh, "elu": tf.nn.elu}
+# Filters, size and stride: Young and Tian (2019), and Mnih et al. (2015).
+_LAYERS = {"small": ((16, 3, 1),), "large": ((32, 8, 4), (64, 4, 2), (64, 3, 1))}
+_SMALLEST_SIDES = {"large": 36, "small": 5}
+
+
+class ConvTorso(snt.Module):
+    """Unpadded ReLU convolutions from images `[B, H, W, C]` to features `[B, F]`.
+
+    Args:
+        layers: Each layer's number of filters, size and stride.
+        name: Name of the module.
+    """
+
+    def __init__(self, layers: Sequence[tuple[int, int, int]], name: str = "conv") -> None:
+        super().__init__(name=name)
+        self._layers = [
+            snt.Conv2D(filters, size, stride, padding="VALID", name=f"conv_{index}")
+            for index, (filters, size, stride) in enumerate(layers)
+        ]
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        for layer in self._layers:
+            images = tf.nn.relu(layer(images))
+        return flatten_nest(images)
+
+
+class FeedForward(snt.Module):
+    """Encodes each part of a nest of float `[B, ...]` inputs, joins them and applies an MLP.
+
+    Args:
+        num_outputs: Width of the last, linear layer.
+        hidden: Widths of the layers before it.
+        activation: Their activation: "relu", "tanh" or "elu".
+        convolutions: For `[B, H, W, C]` parts: "none", "small" (16 3x3 filters), "large" (the
+            Atari network's three layers), or "auto" for the largest that suits the size.
+        input_width: If not 0, each part gets a layer of its own, this wide, before they are joined.
+        name: Name of the module.
+    """
+
+    def __init__(
+        self,
+        num_outputs: int,
+        hidden: Sequence[int] = (64, 64),
+        *,
+        activation: str = "relu",
+        convolutions: str = "auto",
+        input_width: int = 0,
+        name: str = "net",
+    ) -> None:
+        super().__init__(name=name)
+        if convolutions not in ("auto", "none", *_LAYERS):
+            raise ValueError(f"FeedForward: unknown `convolutions` {convolutions!r}")
+        if activation not in _ACTIVATIONS:
+            raise ValueError(f"FeedForward: unknown `activation` {activation!r}")
+        self._activation, self._convolutions = _ACTIVATIONS[activation], convolutions
+        self._input_width = input_width
+        self._mlp = snt.nets.MLP([*hidden, num_outputs], activation=self._activation, name="mlp")
+
+    def __call__(self, inputs: Nest) -> tf.Tensor:
+        parts = leaves(inputs)
+        self._make_encoders(parts)
+        encoded = [encode(part) for encode, part in zip(self._encoders, parts, strict=True)]
+        return self._mlp(flatten_nest(encoded))
+
+    @snt.once
+    def _make_encoders(self, parts: list[tf.Tensor]) -> None:
+        self._encoders = []
+        for index, part in enumerate(parts):
+            kind = self._kind_for(part.shape.as_list()[1:])
+            layers = [
+                ConvTorso(_LAYERS[kind], f"conv_{index}") if kind in _LAYERS else flatten_nest
+            ]
+            if self._input_width:
+                layers += [snt.Linear(self._input_width, name=f"input_{index}"), self._activation]
+            self._encoders.append(snt.Sequential(layers, name=f"part_{index}"))
+
+    def _kind_for(self, shape: list[int]) -> str:
+        if len(shape) != 3:
+            return "none"
+        if self._convolutions != "auto":
+            return self._convolutions
+        return next((k for k, side in _SMALLEST_SIDES.items() if min(shape[:2]) >= side), "none")

@@ -1,0 +1,153 @@
+"""Settings of the actor-critic agents."""
+
+from typing import Any
+
+from rltk.errors import UserError
+from rltk.settings.base import setting
+from rltk.settings.learning import LearningSettings, ReplaySettings
+
+
+class OnPolicySettings(LearningSettings):
+    """What every agent that learns from fresh rollouts has."""
+
+    rollout_length: int = setting(
+        128, "Steps of each environment between updates.", minimum=1, maximum=2**20
+    )
+    gae_lambda: float = setting(
+        0.95, "0 trusts the critic after one step; 1 uses whole returns.", minimum=0, maximum=1
+    )
+    value_weight: float = setting(0.5, "Weight of the critic's squared error.", minimum=0)
+    entropy_weight: float = setting(0.0, "Weight of the entropy bonus.", minimum=0)
+    normalize_advantages: bool = setting(True, "Standardise each rollout's advantages.")
+    normalize_returns: bool = setting(
+        True, "Let the critic predict returns standardised by their running mean and deviation."
+    )
+    initial_log_std: float = setting(-0.5, "First log-deviation of Box actions, scaled to [-1, 1].")
+    head: str = setting(
+        "separate",
+        "separate: one network for the policy and another for the value. linear: two layers on "
+        "one network's features. mlp: two MLPs on them, the value also seeing the policy.",
+        choices=("separate", "linear", "mlp"),
+    )
+    features: int = setting(
+        64, "Width of the shared features, and of the core.", minimum=1, maximum=16_384
+    )
+    core: str = setting(
+        "none",
+        "A recurrent core between the shared features and the head.",
+        choices=("none", "lstm", "gru"),
+    )
+    logit_scale: float = setting(1.0, "The linear head's factor on its policy weights.", above=0)
+    head_hidden: tuple[int, ...] = setting(
+        (), "Hidden widths in the mlp head.", minimum=1, maximum=16_384
+    )
+    head_gradient_limit: float = setting(
+        10.0, "Limit on each gradient element that enters the mlp head; 0 for none.", minimum=0
+    )
+    auxiliary: dict[str, Any] = setting(
+        {},
+        'Also classify integer info entries from the shared features: {"name": classes}. The '
+        "environment declares them in info_specs.",
+    )
+    auxiliary_detached: str = setting(
+        "", "Comma-separated names among those whose losses do not train the shared features."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.head == "separate" and (self.core != "none" or self.auxiliary):
+            object.__setattr__(self, "head", "linear")
+        for name, classes in self.auxiliary.items():
+            if type(classes) is not int or not 2 <= classes <= 2**16:
+                raise UserError(
+                    f"--auxiliary: {name} needs from 2 to 65,536 classes, not {classes}"
+                )
+        if unknown := set(self.detached_names()) - self.auxiliary.keys():
+            raise UserError(f"--auxiliary_detached: {min(unknown)} is not in --auxiliary")
+
+    def detached_names(self) -> list[str]:
+        """`auxiliary_detached` as a list."""
+        return [name.strip() for name in self.auxiliary_detached.split(",") if name.strip()]
+
+
+class ActorCriticSettings(OnPolicySettings, rollout_length=16, gae_lambda=1.0, max_grad_norm=5.0):
+    """The actor-critic method. Each rollout gives one gradient step."""
+
+    method: str = setting(
+        "a2c",
+        "What weighs an action. reinforce: its return; a critic only finishes episodes that were "
+        "cut short. td: the one-step error. a2c: the advantage under --gae_lambda.",
+        choices=("reinforce", "td", "a2c"),
+    )
+
+
+class EpochSettings(OnPolicySettings):
+    """What agents that pass over a rollout several times have."""
+
+    epochs: int = setting(10, "Passes over each rollout.", minimum=1, maximum=10**4)
+    minibatches: int = setting(
+        4,
+        "Gradient steps in each pass. It must divide the rollout's steps, or with a recurrent "
+        "core its environments.",
+        minimum=1,
+    )
+
+
+class PPOSettings(EpochSettings, learning_rate=3e-4, adam_epsilon=1e-5, max_grad_norm=0.5):
+    """PPO."""
+
+    clip: float = setting(0.2, "How far an action's probability ratio may pay off.", above=0)
+    target_kl: float = setting(
+        0.0, "End an update once its approximate KL passes 1.5 times this; 0 never.", minimum=0
+    )
+
+
+class TRPOSettings(EpochSettings):
+    """TRPO. The epochs and the learning rate are the critic's."""
+
+    method: str = setting(
+        "trpo", "npg takes the natural-gradient step with no line search.", choices=("trpo", "npg")
+    )
+    max_kl: float = setting(0.01, "Size of the trust region.", above=0)
+    damping: float = setting(0.1, "Added to the Fisher matrix's diagonal.", minimum=0)
+    cg_iterations: int = setting(10, "Conjugate-gradient steps.", minimum=1, maximum=10**4)
+    backtracks: int = setting(10, "Step sizes that the line search tries.", minimum=1, maximum=1000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.core != "none" or self.head == "mlp":
+            raise UserError("TRPO cannot take second derivatives through --core or --head=mlp")
+
+
+class OffPolicySettings(ReplaySettings, batch_size=256, train_every=1, max_grad_norm=0.0):
+    """What every actor-critic with replay has. It acts at random during the warm-up."""
+
+    target_tau: float = setting(
+        0.005, "Share of the online weights that each target update takes.", above=0, maximum=1
+    )
+
+
+class SACSettings(OffPolicySettings):
+    """SAC."""
+
+    temperature: float = setting(1.0, "First weight of the entropy bonus.", above=0)
+    learn_temperature: bool = setting(True, "Adjust it to hold the entropy at the target.")
+    target_entropy: float = setting(
+        -1.0, "Entropy to aim for in each action dimension, scaled to [-1, 1]."
+    )
+
+
+class DDPGSettings(OffPolicySettings):
+    """DDPG."""
+
+    action_noise: float = setting(
+        0.1, "Deviation of the exploration noise, on actions scaled to [-1, 1].", minimum=0
+    )
+
+
+class TD3Settings(DDPGSettings):
+    """TD3."""
+
+    policy_delay: int = setting(2, "Critic updates for each policy and target update.", minimum=1)
+    target_noise: float = setting(0.2, "Deviation of the noise on target actions.", minimum=0)
+    target_noise_limit: float = setting(0.5, "Limit on that noise.", minimum=0)

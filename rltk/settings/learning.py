@@ -1,0 +1,64 @@
+"""Settings that several methods share."""
+
+from rltk.errors import UserError
+from rltk.settings.base import Settings, setting
+from rltk.settings.values import Schedule
+
+
+class NetworkSettings(Settings):
+    """The network."""
+
+    hidden: tuple[int, ...] = setting(
+        (64, 64), "Widths of the default network's hidden layers.", minimum=1, maximum=16_384
+    )
+    activation: str = setting("relu", "Their activation.", choices=("relu", "tanh", "elu"))
+    convolutions: str = setting(
+        "auto",
+        "Layers for [height, width, channels] observations. small: 16 3x3 filters. large: the "
+        "Atari network's three layers. auto: large from 36x36, small from 5x5.",
+        choices=("auto", "none", "small", "large"),
+    )
+    input_width: int = setting(
+        0,
+        "Give each part of a Dict or Tuple observation its own first layer, this wide; 0 for none.",
+        minimum=0,
+        maximum=16_384,
+    )
+    network: str = setting(
+        "",
+        "module:fn, your own network instead: a function fn(observation, num_outputs), or a "
+        "Sonnet module class that takes num_outputs.",
+    )
+
+
+class LearningSettings(Settings):
+    """What every agent has."""
+
+    scale_observations: bool = setting(False, "Map bounded Box observations to [-1, 1].")
+    normalize_observations: bool = setting(
+        False, "Standardise Box observations by their running mean and deviation."
+    )
+    gamma: float = setting(0.99, "Discount per step.", minimum=0, maximum=1)
+    clip_rewards: bool = setting(False, "Learn from rewards clipped to [-1, 1].")
+    learning_rate: Schedule = setting(
+        1e-3, "Adam's rate: a number, or step:value points joined by lines.", minimum=0
+    )
+    adam_epsilon: float = setting(1e-8, "Adam's epsilon.", above=0)
+    max_grad_norm: float = setting(10.0, "Limit on the gradient's norm; 0 for none.", minimum=0)
+
+
+class ReplaySettings(LearningSettings):
+    """What every agent with replay has."""
+
+    batch_size: int = setting(128, "Transitions in one update.", minimum=1, maximum=2**20)
+    replay_size: int = setting(100_000, "Transitions that replay holds.", minimum=1)
+    warmup: int = setting(1_000, "Steps before learning starts.", minimum=0)
+    train_every: int = setting(4, "Steps between rounds of updates.", minimum=1)
+    updates_per_train: int = setting(1, "Updates in each round.", minimum=1, maximum=10**6)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.batch_size > self.replay_size:
+            raise UserError(
+                f"--batch_size={self.batch_size} is larger than --replay_size={self.replay_size}"
+            )

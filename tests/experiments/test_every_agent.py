@@ -1,0 +1,109 @@
+"""The promises that every agent keeps."""
+
+import importlib
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+from rltk.agents import Critics
+from rltk.networks import FeedForward
+from rltk.training.checkpoints import VariableStore
+from tests.support import Bandit, assert_same_state, call_policy, result_of, saved_state
+
+REPLAY = "--batch_size=16 --warmup=50 --train_every=2 --replay_size=500"
+ROLLOUT = "--num_envs=2 --rollout_length=4"
+EPOCHS = "--num_envs=2 --rollout_length=16 --epochs=4 --minibatches=2"
+AGENTS = {
+    "dqn": f"dqn {REPLAY} --target_every=20",
+    "reinforce": f"actor_critic --method=reinforce {ROLLOUT}",
+    "td": f"actor_critic --method=td {ROLLOUT}",
+    "a2c": f"actor_critic --method=a2c {ROLLOUT} --head=mlp",
+    "ppo": f"ppo {EPOCHS} --target_kl=0.05",
+    "recurrent ppo": f"ppo {EPOCHS} --core=gru --features=8",
+    "trpo": f"trpo {EPOCHS}",
+    "npg": f"trpo --method=npg {EPOCHS}",
+    "sac": f"sac {REPLAY} --target_tau=0.1 --temperature=0.001",
+    "td3": f"td3 {REPLAY} --target_tau=0.1",
+    "ddpg": f"ddpg {REPLAY} --target_tau=0.1",
+}
+CONTINUOUS_ONLY = ("sac", "td3", "ddpg")
+# Between them, the agents cover every kind of action.
+ACTIONS = dict.fromkeys(AGENTS, "discrete") | dict.fromkeys(
+    (*CONTINUOUS_ONLY, "a2c", "trpo"), "box"
+)
+ACTIONS |= {"ppo": "multi", "npg": "multi"}
+
+
+def run(agent, folder, env, actions, *flags):
+    command, *own = AGENTS[agent].split()
+    common = ["--hidden=16", "--eval_every=0", "--eval_episodes=1", f"--logdir={folder}"]
+    common += [f"--env=tests.support:{env}", f'--env_kwargs={{"actions": "{actions}"}}']
+    return importlib.import_module(f"experiments.{command}").main([*own, *common, *flags])
+
+
+def exported_outputs(agent, folder, observation, **inputs):
+    if agent == "recurrent ppo":
+        rows = len(observation)
+        inputs |= {"first": tf.ones([rows], tf.bool), "state": tf.ones([rows, 8])}
+    return call_policy(folder, observation=tf.constant(observation), **inputs)
+
+
+def learned_values(agent, folder, observation):
+    if agent not in CONTINUOUS_ONLY:
+        outputs = exported_outputs(agent, folder, observation)
+        return outputs["q_values"].max(1) if agent == "dqn" else outputs["value"]
+    with tf.Graph().as_default(), tf.Session() as session:
+        critics = Critics(lambda x, size: FeedForward(size, [16])(x), count=1)
+        [value] = critics.values(tf.constant((observation - 100) / 10), tf.zeros([3, 2]))
+        VariableStore(tf.global_variables()).write(session, saved_state(folder))
+        return session.run(value)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent, tmp_path):
+    flags = ["--gamma=0.8", "--normalize_observations", "--learning_rate=0:0.02,4000:0"]
+    flags += ["--steps=4000", "--checkpoint_every=3002"]
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    assert run(agent, whole, "Noise", ACTIONS[agent], *flags) == 0
+    assert result_of(whole)["driver"] == "compiled"
+
+    observation = np.float32([[100, 100], [110, 95], [92, 104]])
+    # Treating the time limit as an end would give 2.1.
+    np.testing.assert_allclose(learned_values(agent, whole, observation), 5, atol=0.4)
+    batch = exported_outputs(agent, whole, observation)["action"]
+    single = exported_outputs(agent, whole, observation[1:2])["action"]
+    np.testing.assert_allclose(single, batch[1:2], atol=1e-5)
+
+    # What a kill leaves: logs that run past the last checkpoint, here in the middle of a rollout.
+    shutil.copytree(whole, killed)
+    max(killed.glob("checkpoints/*")).unlink()
+    assert run(agent, killed, "Noise", ACTIONS[agent], *flags, "--log_every=111") == 0
+    assert_same_state(whole, killed)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_host_runs_repeat_resume_and_find_the_best_allowed_action(agent, tmp_path):
+    actions, flags = ACTIONS[agent], ["--learning_rate=0:0.01,1600:0.001", "--steps=202"]
+    for name in "ab":
+        assert run(agent, tmp_path / name, "Bandit", actions, *flags) == 0
+    assert_same_state(tmp_path / "a", tmp_path / "b")
+    assert run(agent, tmp_path / "a", "Bandit", actions, *flags, "--steps=1600") == 0
+    masks = {"discrete": [0, 1, 1], "multi": [1, 1, 0, 1, 1]}
+    inputs = {"action_mask": tf.cast([masks[actions]], tf.bool)} if actions in masks else {}
+    [action] = exported_outputs(agent, tmp_path / "a", [[1.0]], **inputs)["action"]
+    np.testing.assert_allclose(action, Bandit.BEST[actions], atol=0.3)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_unsupported_spaces_are_refused_by_name(agent, tmp_path, capsys):
+    refused = {"binary": "MultiBinary", "integers": "int32"}
+    if agent in CONTINUOUS_ONLY:
+        refused |= {"discrete": "Discrete", "unbounded": "inf"}
+    if agent == "dqn":
+        refused |= {"multi": "MultiDiscrete", "box": "Box"}
+    for actions, name in refused.items():
+        assert run(agent, tmp_path / "run", "Noise", actions) == 2
+        assert name in capsys.readouterr().err.partition(", not ")[2]
+    assert not (tmp_path / "run").exists()
