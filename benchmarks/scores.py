@@ -5,12 +5,13 @@ Example: python -m benchmarks.scores dqn_cartpole dqn_acrobot --seeds=0,1,2,3,4
 Runs are kept, so an interrupted benchmark resumes and a finished one is only read.
 """
 
+import contextlib
+import importlib
+import io
 import json
 import statistics
-import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -40,15 +41,15 @@ def command_for(recipe: str) -> str:
 
 
 def _train(recipe: str, seed: int, folder: Path) -> dict[str, Any]:
+    """Runs in a worker process, which imports TensorFlow once for all its runs."""
     logdir = folder / recipe / f"seed-{seed}"
     if not (logdir / "result.json").exists():
         flags = [f"--flagfile={recipe}.cfg", f"--seed={seed}", f"--logdir={logdir}"]
-        command = [sys.executable, "-m", f"experiments.{command_for(recipe)}", *flags]
-        started = time.perf_counter()
-        done = subprocess.run(command, capture_output=True, text=True)
-        outcome = (done.stderr if done.returncode else done.stdout).strip().rpartition("\n")[2]
-        print(f"{outcome} ({time.perf_counter() - started:.0f} s in all)", flush=True)
-        if done.returncode:
+        command = importlib.import_module(f"experiments.{command_for(recipe)}")
+        with contextlib.redirect_stderr(io.StringIO()) as messages:
+            status = command.main(flags)
+        if status:
+            print(f"{logdir}: {messages.getvalue().splitlines()[-1]}", flush=True)
             return {}
     return json.loads((logdir / "result.json").read_text("utf-8"))
 
@@ -57,7 +58,7 @@ def _run(settings: ScoreSettings, recipes: list[str]) -> None:
     recipes = [recipe.removesuffix(".cfg") for recipe in recipes]
     if not [command_for(recipe) for recipe in recipes]:
         raise UserError("name at least one recipe, such as dqn_cartpole")
-    with ThreadPoolExecutor(settings.jobs) as pool:
+    with ProcessPoolExecutor(settings.jobs) as pool:
         runs = {
             recipe: [pool.submit(_train, recipe, s, Path(settings.folder)) for s in settings.seeds]
             for recipe in recipes

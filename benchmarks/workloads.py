@@ -43,6 +43,10 @@ def _replay_updates(flags: dict[str, Any]) -> int:
     return rounds * flags["updates_per_train"]
 
 
+def _rollouts(flags: dict[str, Any]) -> int:
+    return flags["steps"] // (flags["num_envs"] * flags["rollout_length"])
+
+
 _DQN = {
     "env": "CartPole-v1",
     "hidden": (64, 64),
@@ -56,6 +60,38 @@ _DQN = {
     "train_every": 10,
     "updates_per_train": 1,
     "target_every": 500,
+}
+
+_PPO = {
+    "env": "CartPole-v1",
+    "hidden": (64, 64),
+    "activation": "tanh",
+    "num_envs": 8,
+    "rollout_length": 128,
+    "epochs": 4,
+    "minibatches": 4,
+    "gamma": 0.99,
+    "gae_lambda": 0.95,
+    "clip": 0.2,
+    "learning_rate": 3e-4,
+    "max_grad_norm": 0.5,
+    "entropy_weight": 0.01,
+    "value_weight": 0.5,
+    "normalize_returns": False,
+}
+
+_SAC = {
+    "env": "Pendulum-v1",
+    "hidden": (256, 256),
+    "num_envs": 1,
+    "batch_size": 256,
+    "replay_size": 100_000,
+    "warmup": 10,
+    "train_every": 1,
+    "updates_per_train": 1,
+    "gamma": 0.99,
+    "learning_rate": 3e-4,
+    "target_tau": 0.005,
 }
 
 WORKLOADS = (
@@ -77,5 +113,33 @@ WORKLOADS = (
         peer_steps=150_000,
         driver_steps={"compiled": 300_000},
         caveat="rejax's DQN has a squared loss, not Huber, and clips gradients by element.",
+    ),
+    Workload(
+        method="ppo",
+        label="PPO, 8 environments",
+        flags=_PPO,
+        updates=_rollouts,
+        peer=SB3,
+        peer_steps=30 * 1024,
+        driver_steps={"compiled": 500 * 1024, "host": 80 * 1024},
+    ),
+    Workload(
+        method="ppo",
+        label="PPO, 8 environments",
+        flags=_PPO,
+        updates=_rollouts,
+        peer=REJAX,
+        peer_steps=250 * 1024,
+        driver_steps={"compiled": 500 * 1024},
+        caveat="rejax's PPO also clips the value loss, and clips gradients by element.",
+    ),
+    Workload(
+        method="sac",
+        label="SAC, 256x256, batch 256",
+        flags=_SAC,
+        updates=_replay_updates,
+        peer=SB3,
+        peer_steps=400,
+        driver_steps={"compiled": 600, "host": 600},
     ),
 )

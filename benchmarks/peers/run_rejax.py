@@ -38,7 +38,29 @@ def build_dqn(flags: dict[str, Any]) -> tuple[Any, str]:
     return algorithm, "q_ts"
 
 
-BUILDERS = {"dqn": build_dqn}
+def build_ppo(flags: dict[str, Any]) -> tuple[Any, str]:
+    import rejax
+
+    algorithm = rejax.PPO.create(
+        env=flags["env"],
+        agent_kwargs={"activation": flags["activation"], "hidden_layer_sizes": flags["hidden"]},
+        num_envs=flags["num_envs"],
+        num_steps=flags["rollout_length"],
+        num_epochs=flags["epochs"],
+        num_minibatches=flags["minibatches"],
+        gamma=flags["gamma"],
+        gae_lambda=flags["gae_lambda"],
+        clip_eps=flags["clip"],
+        learning_rate=flags["learning_rate"],
+        max_grad_norm=flags["max_grad_norm"],
+        ent_coef=flags["entropy_weight"],
+        vf_coef=flags["value_weight"],
+        total_timesteps=flags["steps"],
+    )
+    return algorithm, "actor_ts"
+
+
+BUILDERS = {"dqn": build_dqn, "ppo": build_ppo}
 
 
 def main() -> None:
@@ -72,7 +94,9 @@ def main() -> None:
     train_seconds = time.perf_counter() - ready
     result = {
         "steps": int(steps),
-        "updates": int(updates),
+        # It counts PPO's gradient steps, and rltk its rollouts.
+        "updates": int(updates)
+        // (job["flags"].get("epochs", 1) * job["flags"].get("minibatches", 1)),
         "train_seconds": train_seconds,
         "compile_seconds": ready - start,
     }

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 import torch
-from stable_baselines3 import DQN
+from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 
 
@@ -37,7 +37,45 @@ def build_dqn(flags: dict[str, Any]) -> DQN:
     )
 
 
-BUILDERS = {"dqn": build_dqn}
+def build_ppo(flags: dict[str, Any]) -> PPO:
+    return PPO(
+        "MlpPolicy",
+        make_vec_env(flags["env"], flags["num_envs"]),
+        policy_kwargs={"net_arch": flags["hidden"], "activation_fn": torch.nn.Tanh},
+        n_steps=flags["rollout_length"],
+        batch_size=flags["rollout_length"] * flags["num_envs"] // flags["minibatches"],
+        n_epochs=flags["epochs"],
+        gamma=flags["gamma"],
+        gae_lambda=flags["gae_lambda"],
+        clip_range=flags["clip"],
+        learning_rate=flags["learning_rate"],
+        max_grad_norm=flags["max_grad_norm"],
+        ent_coef=flags["entropy_weight"],
+        vf_coef=flags["value_weight"],
+        seed=flags["seed"],
+        device="cpu",
+    )
+
+
+def build_sac(flags: dict[str, Any]) -> SAC:
+    return SAC(
+        "MlpPolicy",
+        make_vec_env(flags["env"], flags["num_envs"]),
+        policy_kwargs={"net_arch": flags["hidden"]},
+        batch_size=flags["batch_size"],
+        buffer_size=flags["replay_size"],
+        learning_starts=flags["warmup"],
+        train_freq=flags["train_every"],
+        gradient_steps=flags["updates_per_train"],
+        gamma=flags["gamma"],
+        learning_rate=flags["learning_rate"],
+        tau=flags["target_tau"],
+        seed=flags["seed"],
+        device="cpu",
+    )
+
+
+BUILDERS = {"dqn": build_dqn, "ppo": build_ppo, "sac": build_sac}
 
 
 def main() -> None:
@@ -49,7 +87,8 @@ def main() -> None:
     train_seconds = time.perf_counter() - start
     result = {
         "steps": model.num_timesteps,
-        "updates": model._n_updates,
+        # It counts PPO's epochs, and rltk its rollouts.
+        "updates": model._n_updates // job["flags"].get("epochs", 1),
         "train_seconds": train_seconds,
         "compile_seconds": 0.0,
     }
