@@ -174,3 +174,13 @@ def test_an_index_out_of_range_is_never_plausible(call, under_xla):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_a_large_codebook_gives_the_first_of_the_nearest_codes(xla):
+    # Small integers make exact ties, within the search's groups of codes and across them.
+    rng = np.random.default_rng(0)
+    x, codes = rng.integers(-5, 5, (50, 2, 2)), rng.integers(-4, 4, (2, 160, 2))
+    search = tf.function(lambda *x: bn.nearest_code(*x).index, jit_compile=xla, autograph=False)
+    expected = np.square(x[:, :, None] - codes).sum(-1).argmin(-1)
+    assert_array_equal(search(np.float32(x), np.float32(codes)), expected)
