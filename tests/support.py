@@ -313,3 +313,7 @@ class Pictures(gymnasium.Env):
             False,
             {"row": self.row},
         )
+
+
+class Unlabelled(Counter):
+    info_specs = Pictures.info_specs

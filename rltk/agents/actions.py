@@ -50,11 +50,17 @@ class BoxActions:
     def __init__(self, space: spaces.Box) -> None:
         self._space, self.size = space, int(np.prod(space.shape))
         self._centre, self._radius = (part.ravel() for part in bounded_entries(space)[1:])
+        # A float64 bound may round outwards in float32.
+        low, high = np.array([space.low, space.high], np.float32)
+        self._bounds = (
+            np.where(low < space.low, np.nextafter(low, high), low),
+            np.where(high > space.high, np.nextafter(high, low), high),
+        )
 
     def to_env(self, raw: tf.Tensor) -> tf.Tensor:
         """The environment's actions, within its bounds."""
         action = tf.reshape(self._centre + self._radius * raw, [-1, *self._space.shape])
-        return clip_or_nan(action, *np.array([self._space.low, self._space.high], np.float32))
+        return clip_or_nan(action, *self._bounds)
 
     def to_raw(self, action: tf.Tensor) -> tf.Tensor:
         """The inverse of `to_env`."""

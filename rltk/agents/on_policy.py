@@ -216,12 +216,14 @@ class OnPolicyLearner(Learner):
         with tf.control_dependencies(updates):
             target = moments.normalize(target)
         log_prob = tf.reshape(now.distribution.log_prob(flat.extras["raw_action"]), shape)
+        # A lone advantage would always be standardised to 0.
+        is_normalized = settings.normalize_advantages and shape.num_elements() > 1
         batch = Batch(
             rollout.timestep,
             rollout.extras["state"],
             rollout.extras["raw_action"],
             tf.stop_gradient(log_prob),
-            returns.normalize(advantage) if settings.normalize_advantages else advantage,
+            returns.normalize(advantage) if is_normalized else advantage,
             tf.stop_gradient(target),
             rollout.info,
         )

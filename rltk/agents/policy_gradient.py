@@ -66,8 +66,12 @@ class _GradientLearner(OnPolicyLearner):
         loss, extra = self.policy.model.loss(
             prediction, policy_loss, steps.value_target, steps.labels
         )
-        loss = tf.reduce_mean(loss)
-        grad_norm = self._optimizer.minimize(loss, after=extra.updates)
+        # The mlp head limits each example's own gradient, so there the mean is taken afterwards.
+        count = batch.advantage.shape.num_elements() if self.settings.head == "mlp" else 1
+        loss, variables = tf.reduce_mean(loss), self._optimizer.variables
+        gradients = tf.gradients(count * loss, variables, unconnected_gradients="zero")
+        gradients = [tf.convert_to_tensor(gradient) / count for gradient in gradients]
+        grad_norm = self._optimizer.apply(gradients, after=extra.updates)
         metrics = {"loss": loss, "grad_norm": grad_norm} | metrics | extra.metrics
         return after_running([grad_norm], metrics)
 

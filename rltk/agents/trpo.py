@@ -21,8 +21,9 @@ from rltk.settings.actor_critic import TRPOSettings
 class TRPOAgent(OnPolicyAgent[TRPOSettings]):
     """Trust region policy optimisation (Schulman et al., 2015), for feed-forward policies.
 
-    Variables that affect the policy move only by the trust-region step. Adam trains the others on
-    the value, auxiliary and network losses.
+    Weights that affect the policy move only by the trust-region step. Adam trains the others on
+    the value, auxiliary and network losses. The network's own updates, such as batch norm's, run
+    with those steps, outside the trust region.
     """
 
     settings_class = TRPOSettings

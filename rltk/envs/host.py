@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from rltk.envs.failures import explain_env_error
@@ -120,7 +120,10 @@ class HostEnvs(abc.ABC):
             raise ValueError(f"expected shape {shape[1:]}, got {column.shape[1:]}")
         return column
 
-    def _declared(self, infos: Infos) -> Arrays:
+    def _declared(self, infos: Infos, filler: np.ndarray | None = None) -> Arrays:
+        for index, info in enumerate(infos):
+            if filler is None or not filler[index]:
+                self.spec.require_info(info)
         return [
             np.array([info.get(name, np.zeros(item.shape)) for info in infos], item.dtype.name)
             for name, item in sorted(self.spec.info.items())
@@ -174,6 +177,9 @@ class Vectorised(HostEnvs):
         # Vector environments of one kind can share a metadata dict, so trust the instance first.
         declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+        if self._mode == AutoresetMode.NEXT_STEP and type(env) in (SyncVectorEnv, AsyncVectorEnv):
+            # These can be reset at once, so that no environment falls a step behind the others.
+            self._mode = AutoresetMode.DISABLED
         self._ended = self._none
         self._action_specs = tensor_specs(spec.action_space)
 
@@ -208,7 +214,7 @@ class Vectorised(HostEnvs):
                 observations, fresh = self._unbatch(*self._env.reset(options={"reset_mask": ended}))
                 merged = [(fresh if over else infos)[index] for index, over in enumerate(ended)]
                 timestep = self._timestep(observations, ended, merged)
-        info = self._declared(infos)
+        info = self._declared(infos, filler)
         return HostStep(_rewards(reward), terminated, truncated, reached, timestep, info, filler)
 
     def render(self) -> Any:

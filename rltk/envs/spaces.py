@@ -43,6 +43,11 @@ class EnvSpec:
         """The `tf.TensorSpec`s of one action."""
         return tensor_specs(self.action_space)
 
+    def require_info(self, info: dict[str, Any]) -> None:
+        """Raises `UserError` unless a step's `info` has every declared entry."""
+        if missing := self.info.keys() - info.keys():
+            raise UserError(f"info_specs declares {min(missing)}, but a step's info lacks it")
+
     def transition(self, extras: Nest = ()) -> Transition:
         """The `tf.TensorSpec`s of one transition, given those of the policy's `extras`."""
         timestep, flag = self.timestep(), tf.TensorSpec([], tf.bool)

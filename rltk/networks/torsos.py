@@ -76,6 +76,8 @@ class FeedForward(snt.Module):
 
     @snt.once
     def _make_encoders(self, parts: list[tf.Tensor]) -> None:
+        if self._convolutions in _LAYERS and all(part.shape.rank != 4 for part in parts):
+            raise ValueError("FeedForward: convolutions need an input of [height, width, channels]")
         self._encoders = []
         for index, part in enumerate(parts):
             kind = self._kind_for(part.shape.as_list()[1:])

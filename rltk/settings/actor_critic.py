@@ -1,5 +1,6 @@
 """Settings of the actor-critic agents."""
 
+import dataclasses
 from typing import Any
 
 from rltk.errors import UserError
@@ -30,7 +31,7 @@ class OnPolicySettings(LearningSettings):
         choices=("separate", "linear", "mlp"),
     )
     features: int = setting(
-        64, "Width of the shared features, and of the core.", minimum=1, maximum=16_384
+        64, "Width of the shared features and the core, if any.", minimum=1, maximum=16_384
     )
     core: str = setting(
         "none",
@@ -57,6 +58,11 @@ class OnPolicySettings(LearningSettings):
         super().__post_init__()
         if self.head == "separate" and (self.core != "none" or self.auxiliary):
             object.__setattr__(self, "head", "linear")
+        needs = {"logit_scale": "linear", "head_hidden": "mlp", "head_gradient_limit": "mlp"}
+        for field in dataclasses.fields(self):
+            is_given = getattr(self, field.name) != field.metadata["default"]
+            if is_given and needs.get(field.name, self.head) != self.head:
+                raise UserError(f"--{field.name} needs --head={needs[field.name]}")
         for name, classes in self.auxiliary.items():
             if type(classes) is not int or not 2 <= classes <= 2**16:
                 raise UserError(

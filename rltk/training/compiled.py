@@ -36,6 +36,7 @@ class _Tally(NamedTuple):
     bad_observations: TensorLike
     bad_rewards: TensorLike
     bad_actions: TensorLike
+    empty_masks: TensorLike
 
 
 class CompiledDriver(Driver):
@@ -88,7 +89,9 @@ class CompiledDriver(Driver):
             "episode_return": (float(tally.episode_return), int(tally.episodes)),
             "episode_length": (float(tally.episode_length), int(tally.episodes)),
         } | {name: (float(total), updates) for name, total in metrics.items()}
-        check_metrics(totals, start, self._step)
+        # An empty mask causes a NaN loss, whereas a NaN loss causes bad actions.
+        if not tally.empty_masks:
+            check_metrics(totals, start, self._step)
         if tally.bad_actions:
             raise UserError(f"{NO_ACTION} (between steps {start:,} and {self._step:,})")
         return self._step, totals
@@ -127,6 +130,8 @@ class CompiledDriver(Driver):
         if result.truncated is not None:
             truncated |= result.truncated
         reached = self._timestep(result.state, result.observation, first=False)
+        info = result.info or {}
+        self.spec.require_info(info)
         transition = Transition(
             episodes.timestep,
             action,
@@ -135,7 +140,7 @@ class CompiledDriver(Driver):
             truncated,
             reached,
             extras,
-            {name: (result.info or {})[name] for name in self.spec.info},
+            {name: tf.cast(info[name], spec.dtype) for name, spec in self.spec.info.items()},
         )
         self.learner.observe(map_leaves(lambda value: value[None], transition))
         self.step.assign(step + self.num_envs)
@@ -143,6 +148,7 @@ class CompiledDriver(Driver):
         ended = result.terminated | truncated
         done = tf.cast(ended, tf.float64)
         observations = episodes.timestep.observation, reached.observation
+        mask = episodes.timestep.action_mask
         tally = _Tally(
             done,
             done * total_reward,
@@ -150,6 +156,7 @@ class CompiledDriver(Driver):
             _not_finite(observations),
             _not_finite(result.reward),
             self._is_no_action(action),
+            False if mask is None else ~tf.reduce_any(mask, axis=1),
         )
         sums += tf.stack([tf.reduce_sum(tf.cast(part, tf.float64)) for part in tally])
         state, timestep = where_rows(ended, self._reset(reset_key), (result.state, reached))

@@ -25,6 +25,8 @@ def test_raw_actions_honour_both_bounds():
     own = actions.to_env(tf.constant([[0.0, 0.0], [3.0, -0.5]]))
     assert own.numpy().tolist() == [[0, 2], [1, 1]]
     assert actions.to_raw(own).numpy().tolist() == [[0, 0], [1, -0.5]]
+    precise = spaces.Box(-0.1, np.pi, (2,), np.float64)
+    assert precise.contains(BoxActions(precise).to_env(tf.constant([[-9.0, 9.0]]))[0].numpy())
 
 
 def test_a_multi_discrete_policy_is_the_product_of_its_masked_parts(session):

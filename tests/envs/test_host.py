@@ -2,7 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
 from gymnasium.wrappers import TransformObservation
 
 from rltk.agents import DQNAgent
@@ -43,10 +43,13 @@ def test_replay_holds_only_real_steps_in_every_autoreset_mode(session, mode):
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_masks_and_nests_survive_vectorising(session, mode):
-    batch, _ = stored(session, lambda: SyncVectorEnv([Nested] * 3, autoreset_mode=mode), 60)
-    assert set(batch.action) == {0, 1, 2}
+    def make():
+        return VectorWrapper(SyncVectorEnv([Nested] * 3, autoreset_mode=mode))
+
+    batch, _ = stored(session, make, 60)
+    assert set(batch.action) == {10, 11, 12}
     assert not batch.next_action_mask.any()
-    np.testing.assert_array_equal(batch.reward, batch.observation["cue"] - 5 == batch.action)
+    np.testing.assert_array_equal(batch.reward, batch.observation["cue"] + 5 == batch.action)
 
 
 def test_a_natively_vectorised_environment(session):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from experiments import ppo, sac, trpo
+from experiments import actor_critic, ppo, sac, trpo
 from tests.support import metrics_of, result_of, saved_state
 
 
@@ -35,6 +35,12 @@ def test_a_resumed_host_run_cuts_its_open_episodes(tmp_path):
     assert np.flatnonzero(truncated).tolist() == [4, 5]
 
 
+def test_td_learns_from_one_transition_at_a_time(tmp_path):
+    flags = ["--env=tests.support:Bandit", "--method=td", "--num_envs=1", "--rollout_length=1"]
+    assert actor_critic.main([*flags, "--steps=200", "--log_every=50", f"--logdir={tmp_path}"]) == 0
+    assert float(metrics_of(tmp_path)[-1]["entropy"]) < 0.3
+
+
 @pytest.mark.parametrize(
     ("command", "flags", "cause"),
     [
@@ -43,6 +49,9 @@ def test_a_resumed_host_run_cuts_its_open_episodes(tmp_path):
         (ppo, ['--auxiliary={"row": 4}'], "info_specs has no integer row"),
         (ppo, ["--auxiliary_detached=row"], "is not in --auxiliary"),
         (ppo, ["--rollout_length=1e6", "--num_envs=65536"], "lower --rollout_length"),
+        (ppo, ["--logit_scale=10"], "needs --head=linear"),
+        (ppo, ["--convolutions=small"], "convolutions need an input"),
+        (ppo, ["--env=tests.support:Unlabelled"], "a step's info lacks it"),
         (trpo, ["--core=lstm"], "second derivatives"),
         (sac, ["--learning_rate=1e30", "--warmup=10", "--driver=host"], "network gave NaN"),
     ],
