@@ -212,7 +212,9 @@ def _guess_separator(lines: list[str]) -> str:
 
     def share_of_numbers(separator: str) -> float:
         cells = [cell for row in _split(sample, separator) for cell in row.cells if cell]
-        return sum(bool(_readings(cell)) for cell in cells) / max(len(cells), 1)
+        # "1," is a number followed by a separator, not one with a decimal comma.
+        numbers = [cell for cell in cells if _readings(cell) and not cell.endswith(",")]
+        return len(numbers) / max(len(cells), 1)
 
     # Commas and spaces also occur inside cells, so they come last, and must earn their place.
     for separator in ";\t|":
@@ -228,6 +230,9 @@ def _header_index(rows: list[Row]) -> int | None:
 
     if not rows:
         return None
+    # What pandas writes for a frame whose columns have no names.
+    if len(rows[0].cells) > 1 and rows[0].cells == ["", *map(str, range(len(rows[0].cells) - 1))]:
+        return 0
     # Titles and export details are narrower than the table below them.
     widest = max(range(len(rows)), key=lambda index: len(rows[index].cells))
     if not is_words(rows[widest]):

@@ -75,6 +75,8 @@ class GaussianMixture(snt.Module):
 
     def assign(self, mixture: Mixture) -> tf.Operation:
         """The op that replaces the parameters."""
+        if not hasattr(self, "means"):
+            self._checked(mixture[0])
         values = [tf.convert_to_tensor(part, self.means.dtype) for part in mixture]
         with tf.control_dependencies(values):
             pairs = zip(self.mixture, values, strict=True)

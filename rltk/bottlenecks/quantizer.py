@@ -119,6 +119,8 @@ class Quantizer(snt.Module):
 
     def decode(self, index: TensorLike) -> tf.Tensor:
         """The vectors `[..., D]` that indices `[..., stages * blocks]` stand for."""
+        if not hasattr(self, "codebook"):
+            raise ValueError("Quantizer: there is no codebook until it is called or assigned one")
         codes = lookup_codes(index, self.codebook)
         rows = tf.reshape(codes, [-1, *self.codebook.shape[::2]])
         return like_vectors(self._join(rows), codes[..., 0])
@@ -135,6 +137,9 @@ class Quantizer(snt.Module):
 
     def assign(self, codebook: TensorLike) -> tf.Operation:
         """The op that replaces the codebook, and starts its moving averages afresh."""
+        if not hasattr(self, "codebook"):
+            codebook = ArgumentChecker("Quantizer").floats("codebook", codebook, "M K D")
+            self._create_variables(codebook.shape.as_list()[-1], codebook.dtype)
         codebook = tf.convert_to_tensor(codebook, self.codebook.dtype)
         if self._decay is None:
             return tf.group(self.codebook.assign(codebook))

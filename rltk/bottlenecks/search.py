@@ -169,10 +169,7 @@ def _nearest(
 
     def search(chunk: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
         distances = distances_of(chunk)
-        if k == 1:
-            index = _argmin(distances)[..., None]
-        else:
-            index = tf.math.top_k(-distances, k).indices
+        index = _argmin(distances)[..., None] if k == 1 else tf.math.top_k(-distances, k).indices
         return tf.where_v2(tf.is_finite(tf.reduce_sum(distances, -1, keepdims=True)), index, -1)
 
     per_row = math.prod(size_of(codebook, axis) for axis in range(codebook.shape.rank - 1))

@@ -1,5 +1,6 @@
 """One-step losses for action values."""
 
+import math
 from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
@@ -68,6 +69,7 @@ def double_q_learning(
         taken = _taken_value(check, q, action)
         next_q = check.floats("next_q", next_q, "B A")
         selector = check.floats("next_q_selector", next_q_selector, "B A")
+        selector = tf.where_v2(tf.equal(next_q, -math.inf), next_q, selector)
         next_value, best_action = pick_best(check, next_q, selector)
         loss, extra = one_step_loss(check, taken, reward, discount, next_value, huber_delta)
         return LossOutput(loss, DoubleQExtra(extra.target, extra.td_error, best_action))

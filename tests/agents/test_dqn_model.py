@@ -152,3 +152,8 @@ def test_cadence_counts_rounds_from_the_start_step():
     cadence = Cadence(every=4, updates=3, start=8)
     assert [cadence.updates_by(step) for step in (0, 7, 8, 11, 12, 21)] == [0, 0, 3, 3, 6, 12]
     assert Cadence(every=4).updates_by(3) == 0
+
+
+def test_double_q_never_selects_an_action_that_is_ruled_out():
+    _, extra = losses.double_q_learning([[0.0, 0]], [0], [1], [0.5], [[-np.inf, 2]], [[5, 1]])
+    assert extra.target.numpy().tolist() == [2]

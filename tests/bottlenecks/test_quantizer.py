@@ -185,3 +185,13 @@ def test_another_width_is_refused_rather_than_reshaped():
     quantizer(np.zeros((3, 4)), False)
     with pytest.raises(ValueError, match=r"`x` must be of shape .*, 4\], got \[3, 8\]"):
         quantizer(np.zeros((3, 8)), False)
+
+
+def test_fresh_modules_take_saved_parameters():
+    quantizer, mixture = bn.Quantizer(2), bn.GaussianMixture(1)
+    with pytest.raises(ValueError, match="no codebook"):
+        quantizer.decode([[1]])
+    quantizer.assign(np.float32([[[1, 2], [3, 4]]]))
+    assert_array_equal(quantizer.decode([[1]]), [[3, 4]])
+    mixture.assign(bn.Mixture(np.array([[7.0]]), np.ones((1, 1)), np.ones(1)))
+    assert_array_equal(mixture.means, [[7]])
