@@ -1,4 +1,3 @@
-import gc
 import os
 
 import pytest
@@ -10,10 +9,6 @@ os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 import tensorflow.compat.v1 as tf
 
 import rltk.training  # noqa: F401
-
-# Graphs are millions of small objects, which the collector would otherwise walk again and again.
-gc.freeze()
-gc.set_threshold(100_000)
 
 
 @pytest.fixture

@@ -22,7 +22,6 @@ from rltk.sampling.guards import nan_unless
 
 # Enough for an efficient matrix product, and few enough to stay in the cache.
 _DISTANCES_PER_CHUNK = 2**20
-_GROUP_SIZE = 32
 _FINITE = "finite, and so must the codebook"
 
 
@@ -169,26 +168,16 @@ def _nearest(
 
     def search(chunk: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
         distances = distances_of(chunk)
-        index = _argmin(distances)[..., None] if k == 1 else tf.math.top_k(-distances, k).indices
+        if k == 1:
+            index = tf.argmin(distances, -1, output_type=tf.int32)[..., None]
+        else:
+            index = tf.math.top_k(-distances, k).indices
         return tf.where_v2(tf.is_finite(tf.reduce_sum(distances, -1, keepdims=True)), index, -1)
 
     per_row = math.prod(size_of(codebook, axis) for axis in range(codebook.shape.rank - 1))
     chunks = map_chunks(search, rows, _DISTANCES_PER_CHUNK // per_row + 1, tf.int32)
     index = tf.reshape(chunks, [-1, k])[: tf.reduce_prod(tf.shape(x)[:-1])]
     return like_vectors(check.require("x", index, index >= 0, _FINITE), x)
-
-
-def _argmin(values: tf.Tensor) -> tf.Tensor:
-    """Over the last axis. A minimum is far quicker than an argmin, so one first finds the group."""
-    count = tf.dimension_value(values.shape[-1])
-    if not count or count % _GROUP_SIZE or count < 4 * _GROUP_SIZE:
-        return tf.argmin(values, -1, output_type=tf.int32)
-    groups, per_row = tf.reshape(values, [-1, _GROUP_SIZE]), count // _GROUP_SIZE
-    minima = tf.reshape(tf.reduce_min(groups, 1), [-1, per_row])
-    group = tf.argmin(minima, 1, output_type=tf.int32)
-    members = tf.gather(groups, tf.range(tf.size(group)) * per_row + group)
-    index = group * _GROUP_SIZE + tf.argmin(members, 1, output_type=tf.int32)
-    return tf.reshape(index, tf.shape(values)[:-1])
 
 
 def _assign(index: tf.Tensor, codebook: tf.Tensor) -> Assignment:

@@ -178,7 +178,7 @@ def test_bad_arguments_are_named(call, message):
 
 @pytest.mark.parametrize("xla", [False, True])
 def test_a_large_codebook_gives_the_first_of_the_nearest_codes(xla):
-    # Small integers make exact ties, within the search's groups of codes and across them.
+    # Small integers make many exact ties.
     rng = np.random.default_rng(0)
     x, codes = rng.integers(-5, 5, (50, 2, 2)), rng.integers(-4, 4, (2, 160, 2))
     search = tf.function(lambda *x: bn.nearest_code(*x).index, jit_compile=xla, autograph=False)
