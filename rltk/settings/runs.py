@@ -48,6 +48,14 @@ class EnvSettings(Settings):
     max_episode_steps: int = setting(
         0, "Truncate episodes after this many steps; 0 keeps the environment's limit.", minimum=0
     )
+    atari_preprocessing: bool = setting(
+        True,
+        "For Atari ids: 84x84 grey frames, 4 frames a step, no-op starts and no sticky actions. "
+        "Off: the game as ALE registers it.",
+    )
+    life_ends_episode: bool = setting(
+        True, "For Atari ids: a lost life ends a training episode. Evaluation plays whole games."
+    )
 
 
 class AgentSettings(Settings):
