@@ -9,9 +9,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs import registration
 from gymnasium.vector import VectorEnv
 
-from rltk.envs import TWINS, EnvSpec, GraphEnv
+from rltk.envs import TWINS, EnvSpec, GraphEnv, atari, minatar
 from rltk.envs.failures import explain_env_error
 from rltk.envs.host import Copies, HostEnvs, Vectorised
 from rltk.errors import UserError
@@ -46,11 +47,15 @@ class EnvSource:
             )
         self.settings = settings
         self._wrap = settings.env_wrapper and load_callable("env_wrapper", settings.env_wrapper)
-        self._id, self._make = (None, make) if make else _resolve(settings.env)
+        self._id, self._make = (None, make) if make else _resolve(settings)
+        entry = _entry_of(self._id)
+        self._is_atari = entry is not None and atari.is_atari(entry)
         self.graph_env: GraphEnv | None = None
         with contextlib.closing(self._create(1)) as env:
             self.spec = _probe(env, self.graph_env)
             limit = getattr(env.spec or self.graph_env, "max_episode_steps", None)
+            if self._is_atari and isinstance(env, gymnasium.Env):
+                limit = limit or atari.longest_game(env)
             self.time_limit: int | None = settings.max_episode_steps or limit
             self.frames_per_second: float = env.metadata.get("render_fps") or 30
             is_fixed = isinstance(env, VectorEnv) and self._id is None
@@ -68,20 +73,28 @@ class EnvSource:
         elif settings.max_episode_steps and self._id:
             self.why_host = "--max_episode_steps changes the environment"
 
-    def host_envs(self, num_envs: int, render: bool = False) -> HostEnvs:
-        """`num_envs` environments for the host, or `vector_size` if that is set."""
-        first = self._create(num_envs, render)
+    def host_envs(self, num_envs: int, render: bool = False, training: bool = False) -> HostEnvs:
+        """`num_envs` environments for the host, or `vector_size` if that is set.
+
+        Only with `training` can a lost life end an Atari episode.
+        """
+        first = self._create(num_envs, render, training)
         if isinstance(first, VectorEnv):
             return Vectorised(first, self.spec)
-        return Copies([first, *(self._create(1) for _ in range(num_envs - 1))], self.spec)
+        others = [self._create(1, training=training) for _ in range(num_envs - 1)]
+        return Copies([first, *others], self.spec)
 
-    def _create(self, num_envs: int, render: bool = False) -> Any:
+    def _create(self, num_envs: int, render: bool = False, training: bool = False) -> Any:
         limit = self.settings.max_episode_steps or None
         options = self.settings.env_kwargs | ({"render_mode": "rgb_array"} if render else {})
         try:
             with children_ignore_ctrl_c():
                 env = self._unwrapped(num_envs, limit, options)
+            if training and self._is_atari and self.settings.life_ends_episode:
+                env = atari.LifeEndsEpisode(env)
             env = self._wrap(env) if self._wrap else env
+            if self._is_atari:
+                atari.refuse_second_preprocessing(env)
         except UserError:
             raise
         except Exception as error:
@@ -108,8 +121,9 @@ class EnvSource:
         return gymnasium.wrappers.TimeLimit(env, limit) if limit else env
 
 
-def _resolve(reference: str) -> tuple[str | None, Callable[..., Any]]:
-    """The Gymnasium id, if `reference` is one, and the function that makes the environment."""
+def _resolve(settings: EnvSettings) -> tuple[str | None, Callable[..., Any]]:
+    """The Gymnasium id, if `settings.env` is one, and the function that makes the environment."""
+    reference = settings.env
     if reference.startswith("<"):
         raise UserError(f"the environment {reference} was made in Python; name it with --env")
     name = reference
@@ -118,8 +132,26 @@ def _resolve(reference: str) -> tuple[str | None, Callable[..., Any]]:
         found = getattr(load_module("env", reference), name, None)
         if callable(found) and name not in gymnasium.registry:
             return None, found
+    atari.register_atari(name)
+    minatar.register_minatar(name)
+    entry = _entry_of(name)
+    if entry and atari.is_atari(entry):
+        make = atari.make_atari if settings.atari_preprocessing else atari.make_raw_atari
+        return name, functools.partial(make, entry)
+    if entry and minatar.is_minatar(entry):
+        return name, functools.partial(minatar.make_minatar, entry)
     # The probe checks what we rely on, and Gymnasium's checker only adds warnings.
     return name, functools.partial(gymnasium.make, name, disable_env_checker=True)
+
+
+def _entry_of(env_id: str | None) -> registration.EnvSpec | None:
+    """What is registered as `env_id`; for an id without a version, its latest."""
+    if env_id is None or env_id in gymnasium.registry:
+        return gymnasium.registry.get(env_id or "")
+    versions = [
+        entry for name, entry in gymnasium.registry.items() if name.startswith(f"{env_id}-v")
+    ]
+    return max(versions, key=lambda entry: entry.version or 0, default=None)
 
 
 def _twin_of(env_id: str | None) -> type[GraphEnv] | None:
