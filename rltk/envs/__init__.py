@@ -3,6 +3,8 @@
 from rltk.envs.base import EnvStep, GraphEnv
 from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
 from rltk.envs.memory import Recall
+from rltk.envs.registry import register_graph_envs
+from rltk.envs.soccer import Soccer, SoccerState
 from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
 
 TWINS: dict[str, type[GraphEnv]] = {
@@ -12,6 +14,8 @@ TWINS: dict[str, type[GraphEnv]] = {
     "Pendulum-v1": Pendulum,
 }
 """The in-graph twin of each Gymnasium id that has one."""
+
+register_graph_envs()
 
 __all__ = [
     "TWINS",
@@ -23,6 +27,8 @@ __all__ = [
     "MountainCar",
     "Pendulum",
     "Recall",
+    "Soccer",
+    "SoccerState",
     "encode_observation",
     "placeholders",
 ]

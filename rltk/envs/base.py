@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import gymnasium
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 
@@ -39,12 +40,14 @@ class GraphEnv(abc.ABC):
         action_space: The Gymnasium space of one environment's action.
         max_episode_steps: The time limit, if any. Drivers count steps and truncate.
         info_specs: `tf.TensorSpec`s, by name, of the `info` entries that learners receive.
+        frames_per_second: The speed at which the pictures of `render` should be shown.
     """
 
     observation_space: gymnasium.Space
     action_space: gymnasium.Space
     max_episode_steps: int | None = None
     info_specs: Mapping[str, tf.TensorSpec] = {}
+    frames_per_second: float = 30
 
     @abc.abstractmethod
     def reset(self, key: tf.Tensor, batch_size: int = 1) -> tuple[Any, Any]:
@@ -56,4 +59,8 @@ class GraphEnv(abc.ABC):
 
     def action_mask(self, state: Any) -> tf.Tensor | None:
         """The legal actions in `state`, bool `[B, A]`; `None` if all are always legal."""
+        return None
+
+    def render(self, state: Any) -> np.ndarray | None:
+        """A uint8 `[H, W, 3]` picture, from one environment's state as NumPy arrays. Optional."""
         return None

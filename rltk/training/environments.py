@@ -15,6 +15,7 @@ from gymnasium.vector import VectorEnv
 from rltk.envs import TWINS, EnvSpec, GraphEnv, atari, minatar
 from rltk.envs.failures import explain_env_error
 from rltk.envs.host import Copies, HostEnvs, Vectorised
+from rltk.envs.registry import graph_env_maker
 from rltk.errors import UserError
 from rltk.settings import EnvSettings
 from rltk.settings.loading import load_callable, load_module
@@ -51,6 +52,7 @@ class EnvSource:
         entry = _entry_of(self._id)
         self._is_atari = entry is not None and atari.is_atari(entry)
         self.graph_env: GraphEnv | None = None
+        self._adapter: GymnasiumAdapter | None = None
         with contextlib.closing(self._create(1)) as env:
             self.spec = _probe(env, self.graph_env)
             limit = getattr(env.spec or self.graph_env, "max_episode_steps", None)
@@ -110,10 +112,12 @@ class EnvSource:
             return gymnasium.make_vec(self._id, num_envs, **options)
         if self._id:
             return self._make(**{"max_episode_steps": limit} | options)
-        env = self._make(**options)
+        env = None if self._adapter else self._make(**options)
         if isinstance(env, GraphEnv):
-            self.graph_env, limit = env, limit or env.max_episode_steps
-            env = GymnasiumAdapter(env)
+            self.graph_env, self._adapter = env, GymnasiumAdapter(env)
+        if self._adapter:
+            env = self._adapter.copy(options.get("render_mode"))
+            limit = limit or self._adapter.graph_env.max_episode_steps
         if limit and isinstance(env, VectorEnv):
             raise UserError("--max_episode_steps cannot limit a ready-made vector environment")
         if limit and isinstance(env, gymnasium.Env) and env.has_wrapper_attr("_max_episode_steps"):
@@ -135,6 +139,8 @@ def _resolve(settings: EnvSettings) -> tuple[str | None, Callable[..., Any]]:
     atari.register_atari(name)
     minatar.register_minatar(name)
     entry = _entry_of(name)
+    if entry and (make_in_graph := graph_env_maker(entry)):
+        return None, make_in_graph
     if entry and atari.is_atari(entry):
         make = atari.make_atari if settings.atari_preprocessing else atari.make_raw_atari
         return name, functools.partial(make, entry)

@@ -1,53 +1,120 @@
 """An in-graph environment behind Gymnasium's interface."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
 import tensorflow.compat.v1 as tf
+from gymnasium import spaces
+from gymnasium.envs.registration import load_env_creator
 
 from rltk.envs import GraphEnv, placeholders
 from rltk.envs.spaces import map_space, tensor_specs
-from rltk.graph.nests import leaves, map_leaves
-from rltk.training.sessions import NestCallable, open_session
+from rltk.errors import UserError
+from rltk.graph.nests import leaves, map_leaves, pack_leaves
+from rltk.graph.types import Nest
+from rltk.training.sessions import flat_callable, open_session
 
 
 class GymnasiumAdapter(gymnasium.Env):
-    """One copy of a `GraphEnv`, run in a session of its own. It applies no time limit."""
+    """One copy of a `GraphEnv`. It applies no time limit.
 
-    def __init__(self, env: GraphEnv) -> None:
+    `render_mode` may be `"rgb_array"` if `env` has a `render` method. The adapter shares one graph
+    and session with its copies, and these are freed with the last of them.
+    """
+
+    def __init__(self, env: GraphEnv, render_mode: str | None = None) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.info_specs, self.graph_env = env.info_specs, env
+        modes = [] if type(env).render is GraphEnv.render else ["rgb_array"]
+        self.metadata = {"render_modes": modes, "render_fps": env.frames_per_second}
+        self._begin(render_mode)
         with tf.Graph().as_default():
             key = tf.placeholder(tf.int32, [2])
             start, observation = env.reset(key, 1)
-            state = map_leaves(lambda x: tf.placeholder(x.dtype, x.shape), start)
+            self._layout = state = map_leaves(lambda x: tf.placeholder(x.dtype, x.shape), start)
             action = placeholders(tensor_specs(env.action_space), 1)
             result = env.step(state, action, key)
             truncated = tf.zeros([1], tf.bool) if result.truncated is None else result.truncated
+            ends = [result.reward, result.terminated, truncated]
             info = (result.info or {}) | {"action_mask": env.action_mask(result.state)}
-            outputs = result.observation, result.reward, result.terminated, truncated, info
-            self._session = open_session()
             start_info = {"action_mask": env.action_mask(start)}
-            self._reset = NestCallable(self._session, (start, (observation, start_info)), key)
-            self._step = NestCallable(self._session, (result.state, outputs), (state, action, key))
+            session, feeds = open_session(), leaves((key, state, action))
+            self._reset = _Call(session, [key], start, observation, [], start_info)
+            self._step = _Call(session, feeds, result.state, result.observation, ends, info)
+        self._action_dtypes = [part.dtype.as_numpy_dtype for part in leaves(action)]
+
+    def copy(self, render_mode: str | None = None) -> Self:
+        """Another environment, with its own episodes and random numbers. It builds no graph."""
+        other = copy.copy(self)
+        other._begin(render_mode)
+        return other
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)
-        self._state, outputs = self._reset(self._key())
-        return _unbatched(outputs)
+        self._keys = []
+        self._state, observation, _, info = self._reset(self._key())
+        return observation, info
 
     def step(self, action: Any) -> Any:
-        action = map_space(lambda _, value: np.asarray(value)[None], self.action_space, action)
-        self._state, outputs = self._step((self._state, action, self._key()))
-        return _unbatched(outputs)
+        if self._state is None:
+            raise gymnasium.error.ResetNeeded("call reset() before step()")
+        space = self.action_space
+        if not isinstance(space, spaces.Discrete):
+            parts = leaves(map_space(lambda _, value: np.asarray(value), space, action))
+        elif space.start <= action < space.start + space.n:
+            parts = [action]
+        else:
+            raise UserError(f"the action {action} is not in {space}")
+        rows = [np.array([x], dtype) for x, dtype in zip(parts, self._action_dtypes, strict=True)]
+        self._state, observation, ends, info = self._step(self._key(), *self._state, *rows)
+        return observation, float(ends[0]), bool(ends[1]), bool(ends[2]), info
 
-    def close(self) -> None:
-        self._session.close()
+    def render(self) -> Any:
+        if self.render_mode is None or self._state is None:
+            return None
+        return self.graph_env.render(pack_leaves(self._layout, [part[0] for part in self._state]))
+
+    def _begin(self, render_mode: str | None) -> None:
+        if render_mode and render_mode not in self.metadata["render_modes"]:
+            raise UserError(f"{type(self.graph_env).__name__} does not draw {render_mode} pictures")
+        self.render_mode = render_mode
+        self._np_random = self._np_random_seed = None
+        self._state: list[np.ndarray] | None = None
+        self._keys: list[np.ndarray] = []
 
     def _key(self) -> np.ndarray:
-        return self.np_random.integers(2**31, size=2, dtype=np.int32)
+        # One call to the generator costs as much as a dozen ops.
+        if not self._keys:
+            self._keys = list(self.np_random.integers(2**31, size=(16, 2), dtype=np.int32))[::-1]
+        return self._keys.pop()
 
 
-def _unbatched(outputs: tuple[Any, ...]) -> tuple[Any, ...]:
-    *values, info = map_leaves(lambda value: value[0], outputs)
-    return *values, {name: value for name, value in info.items() if leaves(value)}
+def make_registered(graph_env: str, render_mode: str | None = None, **options: Any) -> Any:
+    """Gymnasium's entry point for the `GraphEnv` class at `module:name`, with its time limit."""
+    env: Any = load_env_creator(graph_env)(**options)
+    adapter, limit = GymnasiumAdapter(env, render_mode), env.max_episode_steps
+    return gymnasium.wrappers.TimeLimit(adapter, limit) if limit else adapter
+
+
+class _Call:
+    """Runs a batch of one. The state stays a flat list, and the rest lose their batch axis."""
+
+    def __init__(
+        self,
+        session: tf.Session,
+        feeds: list[tf.Tensor],
+        state: Nest,
+        observation: Nest,
+        ends: list[tf.Tensor],
+        info: dict[str, Any],
+    ) -> None:
+        info = {name: value for name, value in info.items() if leaves(value)}
+        self._state_size, self._rows = len(leaves(state)), (observation, ends, info)
+        self._call = flat_callable(session, leaves((state, self._rows)), feeds)
+
+    def __call__(self, *feeds: np.ndarray) -> tuple[Any, ...]:
+        outputs = self._call(*feeds)
+        rows = [value[0] for value in outputs[self._state_size :]]
+        return outputs[: self._state_size], *pack_leaves(self._rows, rows)
