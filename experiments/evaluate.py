@@ -26,6 +26,7 @@ class EvaluateSettings(Settings):
     eval_max_steps: int = setting(
         0, "Cut episodes after this many steps; 0 uses the environment's limit.", minimum=0
     )
+    eval_epsilon: float = setting(0.0, "Chance of a random Discrete action.", minimum=0, maximum=1)
     seed: int = setting(0, "Chooses the episodes.", minimum=0, maximum=2**31 - 1)
     gif: str = setting("", "Record the first episode in this .gif file.")
 
@@ -53,10 +54,10 @@ def _evaluate(logdir: str, argv: Sequence[str]) -> None:
     if settings.gif and not settings.gif.lower().endswith(".gif"):
         raise UserError(f"--gif={settings.gif}: the name must end in .gif")
     source = rltk.training.EnvSource(env)
-    seed, cap = settings.seed, settings.eval_max_steps
+    how = settings.seed, settings.eval_max_steps, settings.eval_epsilon
     if settings.gif:
-        rltk.training.film_policy(policy, source, user_path(settings.gif), seed, cap)
-    returns = rltk.training.score_policy(policy, source, settings.eval_episodes, seed, cap)
+        rltk.training.film_policy(policy, source, user_path(settings.gif), *how)
+    returns = rltk.training.score_policy(policy, source, settings.eval_episodes, *how)
     scores = rltk.training.evaluation.return_scores("eval", returns)
     print(json.dumps({"env": env.env} | scores | {"eval_episodes": len(returns)}, indent=2))
 

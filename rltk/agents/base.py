@@ -60,6 +60,8 @@ class Learner(abc.ABC):
     """Learns from transitions. It makes all its variables when constructed."""
 
     cadence: Cadence
+    summaries: tf.Tensor | None = None
+    """Scalar summaries that go to TensorBoard with each row of metrics."""
 
     @abc.abstractmethod
     def observe(self, transitions: Transition) -> tf.Operation:

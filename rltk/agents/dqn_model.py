@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from rltk import losses, networks, sampling
+from rltk import networks, sampling
+from rltk.agents.value_heads import ScalarHead, ValueHead
 from rltk.graph import LossOutput, checked_arguments, split_key, update_target, where_rows
+from rltk.graph.indexing import pick
 from rltk.graph.nests import as_tensors, map_leaves
 from rltk.graph.types import Nest, TensorLike
 
@@ -15,12 +17,14 @@ class DQNExtra(NamedTuple):
     """What `DQNModel.loss` found on the way.
 
     Attributes:
-        target: `[B]` values to learn.
+        target: `[B]` values to learn; for a distribution, its mean.
         td_error: `[B]` target minus prediction.
         q_values: `[B, A]` online values of `observation`.
         best_action: Int32 `[B]` action that the target bootstraps from.
         updates: The network's update ops, to run with each training step. Also in `UPDATE_OPS`.
         metrics: Scalars that the network asked to log.
+        surprise: `[B]` for prioritised replay: the size of the error, or a distribution's loss.
+        auxiliary: The rest of the network's output, if that was a tuple.
     """
 
     target: tf.Tensor
@@ -29,6 +33,8 @@ class DQNExtra(NamedTuple):
     best_action: tf.Tensor
     updates: list[tf.Operation]
     metrics: dict[str, tf.Tensor]
+    surprise: tf.Tensor
+    auxiliary: tuple[Nest, ...]
 
 
 class DQNModel:
@@ -38,26 +44,30 @@ class DQNModel:
     just `q_values` is an inference graph.
 
     Args:
-        network: Maps observations to Q-values `[B, A]`; anything `rltk.networks.Network` takes.
+        network: Maps observations to Q-values `[B, A]`, or to a tuple that starts with them;
+            anything `rltk.networks.Network` takes.
         double: Let the online network choose the next action (van Hasselt et al., 2016).
         dueling: The network gives `[B, 1 + A]`: a state value, then advantages.
         huber_delta: Where the loss turns linear; `None` gives half the squared error.
         clip_rewards: Clip rewards to [-1, 1].
+        head: A `CategoricalHead` or `QuantileHead`, whose loss replaces the Huber loss. The network
+            then gives `head.size` outputs in a row in place of each one.
         name: Variable scope. The two networks are `<name>/online` and `<name>/target`.
     """
 
     def __init__(
         self,
-        network: Callable[..., tf.Tensor],
+        network: Callable[..., Nest],
         double: bool = True,
         *,
         dueling: bool = False,
         huber_delta: float | None = 1.0,
         clip_rewards: bool = False,
+        head: ValueHead | None = None,
         name: str | None = None,
     ) -> None:
         self._double, self._dueling = double, dueling
-        self._huber_delta, self._clip_rewards = huber_delta, clip_rewards
+        self._head, self._clip_rewards = head or ScalarHead(huber_delta), clip_rewards
         with tf.variable_scope(None, name or "dqn", auxiliary_name_scope=False):
             self._online = networks.Network(network, "online")
             self._target = networks.TargetNetwork(self._online, "target")
@@ -79,7 +89,7 @@ class DQNModel:
 
     def q_values(self, observation: Nest, *, key: TensorLike = None) -> tf.Tensor:
         """`[B, A]` online values, for acting. `key` goes to a network that takes one."""
-        return self._head(self._online(as_tensors(observation), key=key))
+        return self._head.values(self._by_action(self._online(as_tensors(observation), key=key)))
 
     def loss(
         self,
@@ -106,36 +116,56 @@ class DQNModel:
         keys = [None] * 3 if key is None else split_key(key, 3)
         next_observation = as_tensors(next_observation)
         # Also builds the online network before its copy; plain DQN leaves the result unused.
-        selector = self.q_values(next_observation, key=keys[0])
-        next_q = self._head(self._target(next_observation, key=keys[1]))
-        selector = sampling.mask_values(selector if self._double else next_q, next_action_mask)
+        online_next = self._by_action(self._online(next_observation, key=keys[0]))
+        target_next = self._by_action(self._target(next_observation, key=keys[1]))
+        selector = self._head.values(online_next if self._double else target_next)
+        selector = sampling.mask_values(selector, next_action_mask)
         # The network's updates must not change its state while the passes above read it.
         with tf.control_dependencies([selector]):
             observation = map_leaves(tf.identity, as_tensors(observation))
         output = self._online.train(observation, key=keys[2])
-        q = self._head(output.value)
+        outputs = self._by_action(output.value)
+        q = self._head.values(outputs)
         if self._clip_rewards:
             reward = tf.clip_by_value(tf.convert_to_tensor(reward, dtype_hint=q.dtype), -1, 1)
         if next_action_mask is not None:
             # Where no action is allowed there is nothing to bootstrap from, even at a time limit.
             discount = tf.convert_to_tensor(discount, dtype_hint=q.dtype)
             discount = where_rows(tf.reduce_any(next_action_mask, -1), discount, 0 * discount)
-        step, delta = (q, action, reward, discount), self._huber_delta
-        if self._double:
-            loss, extra = losses.double_q_learning(*step, next_q, selector, huber_delta=delta)
-        else:
-            loss, extra = losses.q_learning(*step, selector, huber_delta=delta)
-        best_action = tf.argmax(selector, -1, output_type=tf.int32)
-        return LossOutput(
-            sum(output.losses, loss),
-            DQNExtra(extra.target, extra.td_error, q, best_action, output.updates, output.metrics),
+        loss, target, surprise = self._head.loss(
+            outputs, (action, reward, discount), target_next, selector
         )
+        with checked_arguments("DQNModel") as check:
+            taken = pick(check, "action", q, check.integers("action", action, "B"))
+        extra = DQNExtra(
+            target,
+            target - taken,
+            q,
+            tf.argmax(selector, -1, output_type=tf.int32),
+            output.updates,
+            output.metrics,
+            surprise,
+            output.value[1:] if isinstance(output.value, tuple) else (),
+        )
+        return LossOutput(sum(output.losses, loss), extra)
 
     def update_target(self, tau: TensorLike = 1.0) -> tf.Operation:
         """The op that moves the target a share `tau` of the way to the online network."""
         return update_target(self.target_variables, self.online_variables, tau)
 
-    def _head(self, output: tf.Tensor) -> tf.Tensor:
+    def _by_action(self, output: Nest) -> tf.Tensor:
+        """The network's output as the head reads it: `[B, A, size]`."""
         with checked_arguments("DQNModel") as check:
-            output = check.floats("the network's output", output, "B A")
-            return networks.dueling(output[:, 0], output[:, 1:]) if self._dueling else output
+            output = output[0] if isinstance(output, tuple) else output
+            output, size = check.floats("the network's output", output, "B A"), self._head.size
+            width = tf.dimension_value(output.shape[1])
+            if size == 1:
+                outputs = tf.expand_dims(output, 2)
+            elif width is None or width % size:
+                raise check.error("the network's output", f"a multiple of {size} wide", width)
+            else:
+                outputs = tf.reshape(output, [-1, width // size, size])
+            if not self._dueling:
+                return outputs
+            advantages = tf.matrix_transpose(outputs[:, 1:])
+            return tf.matrix_transpose(networks.dueling(outputs[:, 0], advantages))

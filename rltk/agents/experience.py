@@ -1,6 +1,6 @@
 """One-step experience, as every agent with replay stores it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
@@ -32,17 +32,23 @@ class ReplayLearner(Learner):
         self.cadence = Cadence(settings.train_every, settings.updates_per_train, settings.warmup)
         (observation, _, mask), scalar = spec.timestep(), tf.TensorSpec([], tf.float32)
         self.specs = Experience(observation, spec.action(), scalar, scalar, observation, mask)
-        self.replay = Replay(self.specs, settings.replay_size, num_envs)
+        self.replay = self._make_replay(spec, num_envs)
 
     def observe(self, transitions: Transition) -> tf.Operation:
-        reward = transitions.reward
         return self.replay.add(
             Experience(
                 transitions.timestep.observation,
                 transitions.action,
-                clip_or_nan(reward, -1, 1) if self.settings.clip_rewards else reward,
+                self._reward(transitions),
                 tf.where_v2(transitions.terminated, 0.0, self.settings.gamma),
                 transitions.next_timestep.observation,
                 transitions.next_timestep.action_mask,
             )
         )
+
+    def _make_replay(self, spec: EnvSpec, num_envs: int) -> Any:
+        return Replay(self.specs, self.settings.replay_size, num_envs)
+
+    def _reward(self, transitions: Transition) -> tf.Tensor:
+        reward = transitions.reward
+        return clip_or_nan(reward, -1, 1) if self.settings.clip_rewards else reward

@@ -31,9 +31,14 @@ class Optimizer:
         self._max_grad_norm = max_grad_norm
         optimizer.apply_gradients([(tf.zeros_like(v), v) for v in self.variables])
 
+    def gradients(self, loss: tf.Tensor) -> list[tf.Tensor]:
+        """The gradient of a scalar `loss` for each of `variables`."""
+        gradients = tf.gradients(loss, self.variables, unconnected_gradients="zero")
+        return [tf.convert_to_tensor(gradient) for gradient in gradients]
+
     def minimize(self, loss: tf.Tensor, after: Iterable[tf.Operation] = ()) -> tf.Tensor:
         """As `apply`, with the gradients of a scalar `loss`."""
-        return self.apply(tf.gradients(loss, self.variables, unconnected_gradients="zero"), after)
+        return self.apply(self.gradients(loss), after)
 
     def apply(
         self, gradients: Sequence[TensorLike], after: Iterable[tf.Operation] = ()

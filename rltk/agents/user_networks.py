@@ -1,5 +1,6 @@
 """From the network that a user names to one that an agent can call."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -8,16 +9,28 @@ import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError, describe_failure
 from rltk.graph.types import Nest, TensorLike
-from rltk.networks.network import accepted_options
+from rltk.networks.network import accepted_options, as_written
 
 NetworkFactory = Callable[..., Any]
 """A function `fn(observation, num_outputs)`, or a module class `Class(num_outputs)`."""
 
 
-def bind_network(factory: NetworkFactory, num_outputs: int) -> Callable[..., tf.Tensor]:
+def bind_network(
+    factory: NetworkFactory, num_outputs: int, noisy: bool = False
+) -> Callable[..., tf.Tensor]:
     """A network from observations to `[B, num_outputs]`, for `rltk.networks.Network`."""
     label = getattr(factory, "__name__", repr(factory))
     is_class = inspect.isclass(getattr(factory, "func", factory))
+    if noisy:
+        constructor = (
+            as_written(getattr(factory, "func", factory).__init__) if is_class else factory
+        )
+        if "noisy" not in inspect.signature(constructor).parameters:
+            raise UserError(
+                f"--noisy needs a network with a `noisy` parameter, and {label} has none; build "
+                "its layers from rltk.networks.NoisyLinear, and pass them its `key`"
+            )
+        factory = functools.partial(factory, noisy=True)
     module: Any = None
 
     def network(observation: Nest, is_training: bool, key: TensorLike) -> tf.Tensor:

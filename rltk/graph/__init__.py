@@ -13,7 +13,13 @@ from rltk.graph.indexing import batched_index, where_rows
 from rltk.graph.keys import as_key, fold_in, make_key, split_key
 from rltk.graph.schedules import schedule
 from rltk.graph.shapes import best_effort_shape
-from rltk.graph.summaries import MovingAverage, moving_average, moving_summary, parameter_summaries
+from rltk.graph.summaries import (
+    MovingAverage,
+    MovingSummaries,
+    moving_average,
+    moving_summary,
+    parameter_summaries,
+)
 from rltk.graph.targets import periodic_target_update, periodically, update_target
 from rltk.graph.types import LossOutput, TimeStep, Transition
 from rltk.graph.variables import enable_sonnet, state_variable
@@ -24,6 +30,7 @@ __all__ = [
     "ArgumentChecker",
     "LossOutput",
     "MovingAverage",
+    "MovingSummaries",
     "TimeStep",
     "Transition",
     "TrustRegionStep",

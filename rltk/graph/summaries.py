@@ -1,7 +1,7 @@
 """Moving averages, and summaries of them and of parameters."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
@@ -22,14 +22,42 @@ def moving_average(
     value: TensorLike, decay: float = 0.95, *, name: str | None = None
 ) -> MovingAverage:
     """A bias-corrected exponential average of a scalar, in two new non-trainable variables."""
-    if not 0 <= decay < 1:
-        raise ValueError(f"moving_average: `decay` must be in [0, 1), got {decay}")
     with checked_arguments("moving_average", name) as check:
         value = check.floats("value", value, "")
-        total, weight = (state_variable(part, [], value.dtype) for part in ("total", "weight"))
-        new_total = total.assign(decay * total + (1 - decay) * value)
-        new_weight = weight.assign(decay * weight + (1 - decay))
-        return MovingAverage(tf.div_no_nan(total, weight), tf.truediv(new_total, new_weight))
+        average = _Average("moving_average", [], value.dtype, decay)
+        return MovingAverage(average.value, average.update(value))
+
+
+class _Average:
+    def __init__(self, owner: str, shape: Sequence[int], dtype: tf.DType, decay: float) -> None:
+        if not 0 <= decay < 1:
+            raise ValueError(f"{owner}: `decay` must be in [0, 1), got {decay}")
+        self._total = state_variable("total", shape, dtype)
+        self._weight, self._decay = state_variable("weight", [], dtype), decay
+        self.value = tf.div_no_nan(self._total, self._weight)
+
+    def update(self, value: tf.Tensor) -> tf.Tensor:
+        total = self._total.assign(self._decay * self._total + (1 - self._decay) * value)
+        return tf.truediv(total, self._weight.assign(self._decay * self._weight + 1 - self._decay))
+
+
+class MovingSummaries:
+    """Bias-corrected averages of named scalars, which can be updated inside a compiled loop.
+
+    Attributes:
+        summary: A summary of them all. It joins no collection.
+    """
+
+    def __init__(self, names: Sequence[str], decay: float = 0.95, name: str = "averages") -> None:
+        self._count = len(names)
+        with tf.name_scope(name):
+            self._average = _Average("MovingSummaries", [len(names)], tf.float32, decay)
+            self.summary = tf.raw_ops.ScalarSummary(tags=list(names), values=self._average.value)
+
+    def update(self, values: TensorLike) -> tf.Tensor:
+        """Adds float32 `values`, one for each name, and gives the new averages."""
+        with checked_arguments("MovingSummaries.update") as check:
+            return self._average.update(check.floats("values", values, str(self._count)))
 
 
 def moving_summary(name: str, value: TensorLike, decay: float = 0.95) -> tf.Tensor:

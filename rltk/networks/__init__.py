@@ -1,10 +1,12 @@
 """Sonnet modules, and the wrapper that lets any network serve any agent."""
 
-from rltk.networks.feedforward import dueling, flatten_nest
+from rltk.networks.feedforward import dueling, flatten_nest, stack_frames
 from rltk.networks.heads import HeadOutput, LinearHead, MLPHead
 from rltk.networks.moments import RunningMoments
 from rltk.networks.network import Network, NetworkOutput, TargetNetwork, add_metric
+from rltk.networks.noisy import NoisyLinear
 from rltk.networks.normalization import BatchNorm
+from rltk.networks.policy_features import PolicyFeatureNetwork, PolicyFeatureOutput
 from rltk.networks.recurrent import GRU, LSTM, step_core, unroll
 from rltk.networks.torsos import ConvTorso, FeedForward
 
@@ -19,11 +21,15 @@ __all__ = [
     "MLPHead",
     "Network",
     "NetworkOutput",
+    "NoisyLinear",
+    "PolicyFeatureNetwork",
+    "PolicyFeatureOutput",
     "RunningMoments",
     "TargetNetwork",
     "add_metric",
     "dueling",
     "flatten_nest",
+    "stack_frames",
     "step_core",
     "unroll",
 ]

@@ -1,13 +1,15 @@
 """The default network, for vectors, images and nests of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import sonnet as snt
 import tensorflow.compat.v1 as tf
 
+from rltk.graph import split_key
 from rltk.graph.nests import leaves
-from rltk.graph.types import Nest
+from rltk.graph.types import Nest, TensorLike
 from rltk.networks.feedforward import flatten_nest
+from rltk.networks.noisy import NoisyLinear
 
 _ACTIVATIONS = {"relu": tf.nn.relu, "tanh": tf.tanh, "elu": tf.nn.elu}
 # Filters, size and stride: Young and Tian (2019), and Mnih et al. (2015).
@@ -36,6 +38,22 @@ class ConvTorso(snt.Module):
         return flatten_nest(images)
 
 
+class _NoisyMLP(snt.Module):
+    def __init__(
+        self, sizes: Sequence[int], activation: Callable[[tf.Tensor], tf.Tensor], name: str
+    ) -> None:
+        super().__init__(name=name)
+        self._layers = [NoisyLinear(size, name=f"noisy_{i}") for i, size in enumerate(sizes)]
+        self._activation = activation
+
+    def __call__(self, features: tf.Tensor, key: TensorLike) -> tf.Tensor:
+        count = len(self._layers)
+        keys = [None] * count if key is None else split_key(key, count)
+        for index, layer in enumerate(self._layers):
+            features = layer(self._activation(features) if index else features, keys[index])
+        return features
+
+
 class FeedForward(snt.Module):
     """Encodes each part of a nest of float `[B, ...]` inputs, joins them and applies an MLP.
 
@@ -46,6 +64,7 @@ class FeedForward(snt.Module):
         convolutions: For `[B, H, W, C]` parts: "none", "small" (16 3x3 filters), "large" (the
             Atari network's three layers), or "auto" for the largest that suits the size.
         input_width: If not 0, each part gets a layer of its own, this wide, before they are joined.
+        noisy: Make the MLP of `NoisyLinear` layers, which draw their weights when given a `key`.
         name: Name of the module.
     """
 
@@ -57,6 +76,7 @@ class FeedForward(snt.Module):
         activation: str = "relu",
         convolutions: str = "auto",
         input_width: int = 0,
+        noisy: bool = False,
         name: str = "net",
     ) -> None:
         super().__init__(name=name)
@@ -66,13 +86,15 @@ class FeedForward(snt.Module):
             raise ValueError(f"FeedForward: unknown `activation` {activation!r}")
         self._activation, self._convolutions = _ACTIVATIONS[activation], convolutions
         self._input_width = input_width
-        self._mlp = snt.nets.MLP([*hidden, num_outputs], activation=self._activation, name="mlp")
+        self._noisy = noisy
+        mlp = _NoisyMLP if noisy else snt.nets.MLP
+        self._mlp = mlp([*hidden, num_outputs], activation=self._activation, name="mlp")
 
-    def __call__(self, inputs: Nest) -> tf.Tensor:
+    def __call__(self, inputs: Nest, key: TensorLike = None) -> tf.Tensor:
         parts = leaves(inputs)
         self._make_encoders(parts)
         encoded = [encode(part) for encode, part in zip(self._encoders, parts, strict=True)]
-        return self._mlp(flatten_nest(encoded))
+        return self._mlp(flatten_nest(encoded), *([key] if self._noisy else []))
 
     @snt.once
     def _make_encoders(self, parts: list[tf.Tensor]) -> None:

@@ -3,9 +3,9 @@
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import state_variable
-from rltk.graph.nests import leaves, map_leaves, pack_leaves
+from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
-from rltk.replay.memory import require_memory
+from rltk.replay.columns import as_rows, gather_rows, make_columns
 
 
 class Replay:
@@ -30,20 +30,10 @@ class Replay:
             )
         self.num_envs = num_envs
         self.capacity = -(-capacity // num_envs) * num_envs
-        item_bytes = sum(spec.shape.num_elements() * spec.dtype.size for spec in leaves(specs))
-        # Saving and restoring hold a second copy.
-        require_memory(
-            f"a {name} of {capacity:,} transitions",
-            2 * capacity * item_bytes,
-            self._ADVICE,
-        )
         with tf.name_scope(name):
             self._written = state_variable("written", local=True)
-            columns = [
-                state_variable(f"column_{i}", [self.capacity, *spec.shape], spec.dtype, local=True)
-                for i, spec in enumerate(leaves(specs))
-            ]
-        self._columns = pack_leaves(specs, columns)
+            what = f"a {name} of {capacity:,} transitions"
+            self._columns = make_columns(specs, self.capacity, what, self._ADVICE)
 
     def size(self) -> tf.Tensor:
         """The int64 number of items held."""
@@ -51,7 +41,9 @@ class Replay:
 
     def add(self, items: Nest) -> tf.Operation:
         """Writes a nest of `[T, num_envs, ...]` over the oldest items."""
-        blocks = leaves(map_leaves(self._rows, self._columns, items))
+        blocks = leaves(
+            map_leaves(lambda *pair: as_rows(*pair, self.num_envs), self._columns, items)
+        )
         count = tf.shape(blocks[0], out_type=tf.int64)[0]
         # A block longer than the ring would write some places twice, in no fixed order.
         skipped = tf.maximum(count - self.capacity, 0)
@@ -66,11 +58,4 @@ class Replay:
     def sample(self, batch_size: int, key: TensorLike) -> Nest:
         """A nest of `[batch_size, ...]`, drawn with replacement. Add something first."""
         places = tf.random.stateless_uniform([batch_size], key, 0, self.size(), tf.int64)
-        return map_leaves(lambda column: column.sparse_read(places), self._columns)
-
-    def _rows(self, column: tf.Variable, block: TensorLike) -> tf.Tensor:
-        shape = column.shape.as_list()[1:]
-        block = tf.ensure_shape(
-            tf.convert_to_tensor(block, column.dtype), [None, self.num_envs, *shape]
-        )
-        return tf.reshape(block, [-1, *shape])
+        return gather_rows(self._columns, places)

@@ -11,6 +11,7 @@ from rltk.settings.actor_critic import (
 )
 from rltk.settings.base import Settings, setting
 from rltk.settings.command import run_command
+from rltk.settings.dpiqn import DPIQNSettings
 from rltk.settings.dqn import DQNSettings
 from rltk.settings.flagfile import format_flags
 from rltk.settings.flags import parse_flags
@@ -24,6 +25,7 @@ __all__ = [
     "ActorCriticSettings",
     "AgentSettings",
     "DDPGSettings",
+    "DPIQNSettings",
     "DQNSettings",
     "EnvSettings",
     "GMMSettings",

@@ -1,5 +1,6 @@
 """Settings of the DQN agent."""
 
+from rltk.errors import UserError
 from rltk.settings.base import setting
 from rltk.settings.learning import ReplaySettings
 from rltk.settings.values import Schedule
@@ -23,3 +24,31 @@ class DQNSettings(ReplaySettings):
     target_tau: float = setting(
         1.0, "Share of the online weights that a target update takes.", above=0, maximum=1
     )
+    history: int = setting(1, "Latest observations that make one state.", minimum=1, maximum=1024)
+    n_step: int = setting(1, "Rewards summed before bootstrapping.", minimum=1, maximum=1024)
+    prioritized: bool = setting(False, "Replay transitions more often the larger their error.")
+    priority_exponent: float = setting(
+        0.5, "With --prioritized: the power of the error in a priority.", minimum=0, maximum=1
+    )
+    importance_exponent: Schedule = setting(
+        ((0, 0.4), (1_000_000, 1.0)),
+        "With --prioritized: how fully weights undo its bias; a number, or step:value points.",
+        minimum=0,
+        maximum=1,
+    )
+    noisy: bool = setting(False, "Explore by noise in the dense layers, as well as by --epsilon.")
+    head: str = setting(
+        "scalar",
+        "Learn each action's mean return, or its distribution on fixed atoms or as quantiles.",
+        choices=("scalar", "c51", "quantile"),
+    )
+    atoms: int = setting(51, "Atoms or quantiles in a distribution.", minimum=2, maximum=1024)
+    value_min: float = setting(-10.0, "With --head=c51: the lowest atom.")
+    value_max: float = setting(10.0, "With --head=c51: the highest atom.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.value_min >= self.value_max:
+            raise UserError(
+                f"--value_min={self.value_min} must be below --value_max={self.value_max}"
+            )

@@ -88,6 +88,14 @@ class AgentSettings(Settings):
         minimum=0,
         may_change=True,
     )
+    eval_epsilon: float = setting(
+        0.0, "Chance of a random Discrete action in evaluation.", minimum=0, maximum=1
+    )
+    summary_pattern: str = setting(
+        "",
+        "A regular expression: TensorBoard gets histograms of the weights whose names contain it.",
+        may_change=True,
+    )
     keep_best: bool = setting(
         False, "Export the policy with the best validation score, not the last one."
     )

@@ -2,9 +2,11 @@
 
 import contextlib
 import dataclasses
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -74,6 +76,13 @@ def _resolve(settings: AgentSettings, source: EnvSource) -> AgentSettings:
     return dataclasses.replace(settings, driver=driver, num_envs=num_envs)
 
 
+def _weight_summaries(pattern: str) -> tf.Tensor:
+    try:
+        return parameter_summaries(tf.trainable_variables(), pattern)
+    except (ValueError, re.error) as error:
+        raise UserError(f"--summary_pattern={pattern}: {error}") from error
+
+
 class _BestPolicy:
     """A copy of the policy's variables from its best validation, kept in the checkpoint."""
 
@@ -104,16 +113,19 @@ class _BestPolicy:
 
 class _AgentJob(Job):
     curve_metrics = ("episode_return", "eval_return_mean")
+    counts = MappingProxyType({"episodes": "episode_return"})
 
     def __init__(self, agent: Agent, source: EnvSource, settings: AgentSettings, seed: int) -> None:
         self._agent, self._source, self._settings, self._seed = agent, source, settings, seed
         self.eval_every = settings.eval_every
+        evaluation.require_explorable(source.spec, settings.eval_epsilon)
         self._driver = self._make_driver()
         self._signature = greedy_signature(self._driver.policy, source.spec)
         self._variables = [self._driver.step, *self._driver.policy_variables]
         self._best = _BestPolicy(self._variables) if settings.keep_best else None
         if tf.trainable_variables():
-            self.summaries = parameter_summaries(tf.trainable_variables())
+            self.summaries = _weight_summaries(settings.summary_pattern)
+        self.scalar_summaries = self._driver.learner.summaries
         most = max(settings.eval_episodes, settings.validation_episodes * bool(self.eval_every))
         self._envs = source.host_envs(min(most, evaluation.MAX_ENVS))
 
@@ -159,7 +171,7 @@ class _AgentJob(Job):
     def _make_driver(self) -> Driver:
         source, count = self._source, self._settings.num_envs
         if self._settings.driver == "host":
-            return HostDriver(self._agent, source.host_envs(count), self._seed)
+            return HostDriver(self._agent, source.host_envs(count, training=True), self._seed)
         assert source.graph_env
         return CompiledDriver(
             self._agent, source.graph_env, source.spec, count, self._seed, source.time_limit
@@ -174,4 +186,5 @@ class _AgentJob(Job):
             evaluation.episode_seed(self._seed, validation),
             evaluation.step_cap(self._source, settings.eval_max_steps),
             self.check_stop,
+            settings.eval_epsilon,
         )

@@ -13,6 +13,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError
 from rltk.files import atomic_file, writing
+from rltk.training.stores import SlicedVariable, VariableStore, describe_variables
 
 FORMAT = 1
 KEPT = 2
@@ -23,43 +24,29 @@ class _Damaged(Exception):
     pass
 
 
-class VariableStore:
-    """Moves the values of `variables` out of and into a session, by name."""
-
-    def __init__(self, variables: list[tf.Variable]) -> None:
-        named = {variable.name.removesuffix(":0"): variable for variable in variables}
-        self.layout = {
-            name: f"{v.dtype.base_dtype.name}{v.shape.as_list()}" for name, v in named.items()
-        }
-        self._reads = {name: v.read_value() for name, v in named.items()}
-        self._feeds = {
-            name: tf.placeholder(v.dtype.base_dtype, v.shape) for name, v in named.items()
-        }
-        self._assign = tf.group([v.assign(self._feeds[name]).op for name, v in named.items()])
-
-    def read(self, session: tf.Session) -> dict[str, np.ndarray]:
-        return session.run(self._reads)
-
-    def write(self, session: tf.Session, values: dict[str, np.ndarray]) -> None:
-        session.run(self._assign, {feed: values[name] for name, feed in self._feeds.items()})
-
-
 class Checkpoints:
     """The checkpoints in one folder, of all the default graph's global and local variables."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._store = VariableStore(tf.global_variables() + tf.local_variables())
+        variables = tf.global_variables() + tf.local_variables()
+        self._layout = describe_variables(variables)
+        large = [v for v in tf.local_variables() if SlicedVariable.suits(v)]
+        self._sliced = {variable.op.name: SlicedVariable(variable) for variable in large}
+        self._store = VariableStore([v for v in variables if v.op.name not in self._sliced])
 
     def save(self, session: tf.Session, step: int, manifest: dict[str, Any]) -> None:
         """Writes a checkpoint atomically, and only then removes all but the newest two."""
-        manifest = {"format": FORMAT, "variables": self._store.layout} | manifest
+        manifest = {"format": FORMAT, "variables": self._layout} | manifest
         path = self._folder / f"step-{step:012d}.npz"
         with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
             archive.writestr(_MANIFEST, json.dumps(manifest))
             for name, value in self._store.read(session).items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                     np.lib.format.write_array(entry, np.asarray(value), allow_pickle=False)
+            for name, variable in self._sliced.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                    variable.save(session, entry)
         with writing(path):
             for old in self._paths()[KEPT:]:
                 old.unlink()
@@ -75,11 +62,10 @@ class Checkpoints:
         damaged: dict[Path, Exception] = {}
         for path in self._paths():
             try:
-                manifest, values = self._read(path, check)
+                manifest = self._load(session, path, check)
             except _Damaged as error:
                 damaged[path] = error
                 continue
-            self._store.write(session, values)
             for bad, cause in damaged.items():
                 print(f"warning: {bad} is damaged ({cause}); using {path.name}", file=sys.stderr)
                 with writing(bad):
@@ -98,7 +84,9 @@ class Checkpoints:
         paths = self._folder.glob("step-*.npz")
         return sorted((p for p in paths if re.fullmatch(r"step-\d+", p.stem)), reverse=True)
 
-    def _read(self, path: Path, check: Callable[[dict[str, Any]], None]) -> tuple[Any, Any]:
+    def _load(
+        self, session: tf.Session, path: Path, check: Callable[[dict[str, Any]], None]
+    ) -> dict[str, Any]:
         try:
             with zipfile.ZipFile(path) as archive:
                 manifest = json.loads(archive.read(_MANIFEST))
@@ -109,18 +97,23 @@ class Checkpoints:
                     )
                 check(manifest)
                 self._check_layout(path, manifest["variables"])
-                return manifest, {name: _read_array(archive, name) for name in self._store.layout}
-        except (UserError, MemoryError):
+                values = {name: _read_array(archive, name) for name in self._store.names}
+                for name, variable in self._sliced.items():
+                    with archive.open(f"{name}.npy") as entry:
+                        variable.load(session, entry)
+        except (UserError, MemoryError, tf.errors.ResourceExhaustedError):
             raise
         except PermissionError as error:
             raise UserError(f"cannot read {path}: {error.strerror}") from error
         # Flipped bits surface as almost any exception, from zipfile, json or NumPy.
         except Exception as error:
             raise _Damaged(str(error) or type(error).__name__) from error
+        self._store.write(session, values)
+        return manifest
 
     def _check_layout(self, path: Path, saved: dict[str, str]) -> None:
-        for name in sorted(saved.keys() | self._store.layout.keys()):
-            then, now = saved.get(name, "absent"), self._store.layout.get(name, "absent")
+        for name in sorted(saved.keys() | self._layout.keys()):
+            then, now = saved.get(name, "absent"), self._layout.get(name, "absent")
             if then != now:
                 raise UserError(
                     f"{path} does not fit this network and environment: {name} was {then} and is "

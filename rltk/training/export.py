@@ -13,8 +13,8 @@ from rltk.errors import UserError, describe_failure
 from rltk.files import PARTIAL_SUFFIX, writing
 from rltk.graph import state_variable
 from rltk.training.acting import GreedyActor, Signature, greedy_signature
-from rltk.training.checkpoints import VariableStore
 from rltk.training.sessions import open_session
+from rltk.training.stores import VariableStore
 
 _ACT, _START = "serving_default", "initial_state"
 

@@ -1,7 +1,7 @@
 """What the run loop needs from anything it trains."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ class Job(abc.ABC):
         fingerprint: A digest of the job's data. A run made with another is not resumed.
         is_done: Set it in `start` or `advance` to end the run before `--steps`.
         summaries: A merged summary tensor, written to TensorBoard with each checkpoint.
+        scalar_summaries: A cheaper one, written with each row of metrics.
+        counts: Names of further columns, each the number of values behind the metric it maps to.
         check_stop: Set by the loop. Call it often during a long `evaluate` or `finish`: it raises
             once the user has asked to stop.
     """
@@ -31,6 +33,8 @@ class Job(abc.ABC):
     fingerprint: str = ""
     is_done: bool = False
     summaries: tf.Tensor | None = None
+    scalar_summaries: tf.Tensor | None = None
+    counts: Mapping[str, str] = {}
     check_stop: Callable[[], None]
 
     @abc.abstractmethod

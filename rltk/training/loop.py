@@ -187,7 +187,12 @@ class _Loop:
         if scores or at_end or _crossed(progress.logged_at, progress.step, self._run.log_every):
             means = {name: total / n for name, (total, n) in progress.unlogged.items() if n}
             rounded = {name: float(f"{value:.7g}") for name, value in (means | scores).items()}
-            self._log.add({"step": progress.step} | rounded)
+            counts = {
+                name: progress.unlogged.get(of, (0, 0))[1] for name, of in self._job.counts.items()
+            }
+            self._log.add({"step": progress.step} | rounded | counts)
+            if self._job.scalar_summaries is not None:
+                self._log.add_summaries(progress.step, self.session.run(self._job.scalar_summaries))
             progress.logged_at, progress.unlogged = progress.step, {}
         return seconds
 

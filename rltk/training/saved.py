@@ -14,7 +14,12 @@ from rltk.training.export import load_policy
 
 
 def score_policy(
-    path: Path, source: EnvSource, episodes: int, seed: int = 0, max_steps: int = 0
+    path: Path,
+    source: EnvSource,
+    episodes: int,
+    seed: int = 0,
+    max_steps: int = 0,
+    epsilon: float = 0.0,
 ) -> np.ndarray:
     """The returns of the policy exported at `path`, on the episodes that a run's `seed` gives."""
     with (
@@ -22,11 +27,17 @@ def score_policy(
         contextlib.closing(source.host_envs(min(episodes, evaluation.MAX_ENVS))) as envs,
     ):
         cap = evaluation.step_cap(source, max_steps)
-        return evaluation.play_episodes(actor, envs, episodes, evaluation.episode_seed(seed), cap)
+        first_seed = evaluation.episode_seed(seed)
+        return evaluation.play_episodes(actor, envs, episodes, first_seed, cap, epsilon=epsilon)
 
 
 def film_policy(
-    path: Path, source: EnvSource, gif: Path, seed: int = 0, max_steps: int = 0
+    path: Path,
+    source: EnvSource,
+    gif: Path,
+    seed: int = 0,
+    max_steps: int = 0,
+    epsilon: float = 0.0,
 ) -> None:
     """Records the first episode of `score_policy` as an animated GIF."""
     with (
@@ -45,5 +56,7 @@ def film_policy(
             recorder.add(frame)
 
         cap = evaluation.step_cap(source, max_steps)
-        evaluation.play_episodes(actor, envs, 1, evaluation.episode_seed(seed), cap, capture)
+        evaluation.play_episodes(
+            actor, envs, 1, evaluation.episode_seed(seed), cap, capture, epsilon
+        )
     recorder.save(gif)

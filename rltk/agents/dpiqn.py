@@ -1,0 +1,141 @@
+"""DPIQN and DRPIQN, and their baselines: DQN agents for games with other players."""
+
+import tensorflow.compat.v1 as tf
+
+from rltk.agents.dpiqn_model import DPIQNModel
+from rltk.agents.dqn_learner import Objective, WindowLearner
+from rltk.agents.dqn_model import DQNModel
+from rltk.agents.dqn_policy import DQNPolicy
+from rltk.agents.history import map_frames
+from rltk.agents.standard import StandardAgent
+from rltk.agents.user_networks import NetworkFactory, bind_network
+from rltk.agents.value_heads import ValueHead
+from rltk.envs.spaces import EnvSpec, mask_size
+from rltk.errors import UserError
+from rltk.graph.types import Nest, TensorLike
+from rltk.networks import PolicyFeatureNetwork, PolicyFeatureOutput
+from rltk.replay import Window
+from rltk.settings import DPIQNSettings
+
+# The `info` entries that hold other players' actions, in the order of the network's heads.
+_ROLES = {"teammate": "teammate_actions", "opponent": "opponent_actions"}
+
+
+class DPIQNAgent(StandardAgent[DPIQNSettings]):
+    """DPIQN, DRPIQN, DRQN or DQN, as `settings.method` says.
+
+    The environment declares integer `info` entries `teammate_actions` and `opponent_actions`, or
+    one of them, with an action from 0 for each such player. `network` is the shared torso.
+    """
+
+    settings_class = DPIQNSettings
+
+    def make_policy(self, spec: EnvSpec, step: tf.Variable) -> "_Policy":
+        return _Policy(self.settings, self.network, spec, step)
+
+    def make_learner(
+        self, policy: "_Policy", spec: EnvSpec, step: tf.Variable, num_envs: int
+    ) -> "_Learner":
+        return _Learner(self.settings, policy, spec, step, num_envs)
+
+
+class _Policy(DQNPolicy):
+    _settings: DPIQNSettings
+
+    def __init__(
+        self, settings: DPIQNSettings, network: NetworkFactory, spec: EnvSpec, step: tf.Variable
+    ) -> None:
+        self.roles = _roles(spec) if settings.infers_policies else []
+        if self.roles:
+            self.exported_extras = ("q_values", "other_logits")
+        super().__init__(settings, network, spec, step)
+
+    def encode_frames(self, frames: Nest) -> Nest:
+        return map_frames(self.encode, frames, self._settings.history)
+
+    def _make_model(self, network: NetworkFactory, size: int, head: ValueHead) -> DQNModel:
+        settings = self._settings
+        width = settings.branch_width * (2 if self.roles else 1)
+        module = PolicyFeatureNetwork(
+            bind_network(network, width, noisy=settings.noisy),
+            size,
+            len(self.roles),
+            settings.other_actions or mask_size(self._spec.action_space),
+            core=settings.core if settings.is_recurrent else "none",
+            steps=settings.trained_steps,
+            noisy=settings.noisy,
+        )
+        if not self.roles:
+            return DQNModel(module, settings.double, dueling=settings.dueling, head=head)
+        predicted = [settings.predict in ("all", f"{role}s") for role in self.roles]
+        if not any(predicted):
+            raise UserError(f"--predict={settings.predict}, but the environment declares none")
+        return DPIQNModel(
+            module,
+            settings.double,
+            steps=settings.trained_steps,
+            player_weights=[settings.policy_weight * wanted for wanted in predicted],
+            adaptive=settings.adaptive,
+            max_q_weight=settings.max_q_weight,
+            dueling=settings.dueling,
+            head=head,
+        )
+
+    def _predict(self, inputs: Nest, key: TensorLike) -> dict[str, tf.Tensor]:
+        if isinstance(self.model, DPIQNModel):
+            output: PolicyFeatureOutput = self.model.predict(inputs, key=key)
+            return {"q_values": output.values, "other_logits": output.logits}
+        steps = self._settings.trained_steps
+        return {"q_values": self.model.q_values(inputs, key=key)[steps - 1 :: steps]}
+
+
+class _Learner(WindowLearner):
+    settings: DPIQNSettings
+    _policy: _Policy
+
+    @property
+    def _trained_steps(self) -> int:
+        return self.settings.trained_steps
+
+    def _row_losses(self, rows: Window, key: TensorLike) -> Objective:
+        model, roles = self._policy.model, self._policy.roles
+        if not isinstance(model, DPIQNModel):
+            return super()._row_losses(rows, key)
+        parts = [
+            tf.cast(tf.reshape(rows.info[entry], [-1, roles.count(role)]), tf.int32)
+            for role, entry in _ROLES.items()
+            if role in roles
+        ]
+        others = tf.concat(parts, 1)
+        loss, extra = model.joint_loss(
+            *rows[:5], others, real=rows.real, next_action_mask=rows.next_action_mask, key=key
+        )
+        right = tf.equal(tf.argmax(extra.logits, 2, output_type=tf.int32), others)
+        hits = tf.reduce_sum(tf.cast(right & rows.real[:, None], tf.float32), 0)
+        count = tf.reduce_sum(tf.cast(rows.real, tf.float32))
+        metrics = {
+            "q_cost": tf.reduce_sum(extra.q_loss) / count,
+            "pi_cost": tf.reduce_sum(extra.policy_loss) / count,
+            "q_weight": extra.q_weight,
+        }
+        for index, role in enumerate(roles):
+            metrics[f"accuracy_{role}_{roles[:index].count(role)}"] = hits[index] / count
+        return Objective(loss, extra.dqn, metrics)
+
+
+def _roles(spec: EnvSpec) -> list[str]:
+    """The role of each other player."""
+    roles = []
+    for role, entry in _ROLES.items():
+        if item := spec.info.get(entry):
+            if not item.dtype.is_integer or item.shape.rank not in (0, 1):
+                raise UserError(
+                    f"info_specs must declare {entry} as integers [players], not {item}"
+                )
+            roles += [role] * item.shape.num_elements()
+    if not roles:
+        raise UserError(
+            "this method predicts other players' actions, but the environment's info_specs declare "
+            "neither teammate_actions nor opponent_actions"
+        )
+    return roles

@@ -1,0 +1,114 @@
+"""A Q-network with a second branch that models the other players."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import sonnet as snt
+import tensorflow.compat.v1 as tf
+
+from rltk.graph import split_key
+from rltk.graph.nests import leaves, map_leaves
+from rltk.graph.types import Nest, TensorLike
+from rltk.networks.feedforward import stack_frames
+from rltk.networks.network import accepted_options
+from rltk.networks.noisy import NoisyLinear
+from rltk.networks.recurrent import GRU, LSTM, unroll
+
+_CORES = {"lstm": LSTM, "gru": GRU}
+
+
+class PolicyFeatureOutput(NamedTuple):
+    """Rows for the last `U` steps of each of `B` histories, with a history's rows together.
+
+    Attributes:
+        values: `[B * U, num_outputs]`.
+        logits: `[B * U, M, A]` for the other players' actions; `None` without players.
+        states: Each branch's final recurrent state, the Q branch's first; `()` without a core.
+    """
+
+    values: tf.Tensor
+    logits: TensorLike
+    states: tuple[Nest, ...]
+
+
+class PolicyFeatureNetwork(snt.Module):
+    """DPIQN and DRPIQN (Hong et al., 2018), on a nest of `[B, H, ...]` histories.
+
+    The Q head reads the product of two branches, of which the second also predicts the other
+    players' actions. With no `players` there is one branch: DQN, or DRQN (Hausknecht and Stone,
+    2015).
+
+    Args:
+        torso: Gives the branches' inputs side by side, `[N, branches * width]`, before their ReLU.
+            It sees the stacked history or, with a core, each frame alone.
+        num_outputs: Width of the Q head.
+        players: `M`, the number of other players to predict.
+        player_actions: `A`, the number of actions that they have.
+        core: "none", or "lstm" or "gru" for one in each branch, run from a zero state.
+        steps: `U`, how many of the history's last steps to give. Above 1, it needs a core.
+        noisy: Make the Q head a `NoisyLinear`.
+        name: Name of the module.
+    """
+
+    def __init__(
+        self,
+        torso: Callable[..., tf.Tensor],
+        num_outputs: int,
+        players: int = 0,
+        player_actions: int = 0,
+        *,
+        core: str = "none",
+        steps: int = 1,
+        noisy: bool = False,
+        name: str = "policy_features",
+    ) -> None:
+        super().__init__(name=name)
+        if core not in ("none", *_CORES):
+            raise ValueError(f"PolicyFeatureNetwork: unknown `core` {core!r}")
+        if steps < 1 or (steps > 1 and core == "none"):
+            raise ValueError(f"PolicyFeatureNetwork: steps={steps} must be 1, or more with a core")
+        self._torso, self._core, self._steps, self._noisy = torso, core, steps, noisy
+        self._branches = ("q", "policy") if players else ("q",)
+        self._q_head = (NoisyLinear if noisy else snt.Linear)(num_outputs, name="q_head")
+        self._player_heads = [
+            snt.Linear(player_actions, name=f"player_{i}") for i in range(players)
+        ]
+
+    def __call__(
+        self, frames: Nest, is_training: bool = False, key: TensorLike = None
+    ) -> PolicyFeatureOutput:
+        torso_key, head_key = (None, None) if key is None else split_key(key)
+        options = accepted_options(self._torso, is_training=is_training, key=torso_key)
+        if self._core == "none":
+            inputs = tf.nn.relu(self._torso(map_leaves(stack_frames, frames), **options))
+            features, states = tf.split(inputs, len(self._branches), 1), ()
+        else:
+            features, states = self._recur(frames, options)
+        joined = features[0] * features[1] if self._player_heads else features[0]
+        values = self._q_head(joined, *([head_key] if self._noisy else []))
+        logits = [head(features[1]) for head in self._player_heads]
+        return PolicyFeatureOutput(values, tf.stack(logits, 1) if logits else None, states)
+
+    def _recur(self, frames: Nest, options: dict[str, object]) -> tuple[list[tf.Tensor], Nest]:
+        length = leaves(frames)[0].shape.as_list()[1]
+        if length < self._steps:
+            raise ValueError(f"PolicyFeatureNetwork: {self._steps} steps exceed {length} frames")
+        singles = map_leaves(lambda x: tf.reshape(x, [-1, *x.shape.as_list()[2:]]), frames)
+        inputs = tf.nn.relu(self._torso(singles, **options))
+        width = inputs.shape.as_list()[1] // len(self._branches)
+        inputs = tf.reshape(inputs, [-1, length, len(self._branches), width])
+        self._make_cores(width)
+        features, states = [], []
+        for core, own in zip(
+            self._cores, tf.unstack(tf.transpose(inputs, [2, 1, 0, 3])), strict=True
+        ):
+            outputs, state = unroll(core, own, core.initial_state(tf.shape(own)[1]))
+            features.append(
+                tf.reshape(tf.transpose(outputs[-self._steps :], [1, 0, 2]), [-1, width])
+            )
+            states.append(state)
+        return features, tuple(states)
+
+    @snt.once
+    def _make_cores(self, width: int) -> None:
+        self._cores = [_CORES[self._core](width, name=f"{name}_core") for name in self._branches]

@@ -1,0 +1,221 @@
+"""Replay that stores each observation once, and rebuilds histories and n-step returns."""
+
+from typing import NamedTuple
+
+import tensorflow.compat.v1 as tf
+
+from rltk.graph import Transition, state_variable
+from rltk.graph.nests import leaves, map_leaves
+from rltk.graph.types import Nest, TensorLike
+from rltk.replay.columns import as_rows, gather_rows, make_columns
+from rltk.replay.priorities import SumTree
+
+
+class Window(NamedTuple):
+    """`B` sampled histories of `H` frames, and the last `U` steps taken in each.
+
+    Attributes:
+        observation: `[B, H, ...]`, oldest first, and zero before the episode began.
+        action: `[B, U, ...]`.
+        reward: `[B, U]`, the discounted sum of up to `n_step` rewards.
+        discount: `[B, U]`, gamma to the power of that number of steps; 0 at a true end.
+        next_observation: `[B, H, ...]`, the history after those steps.
+        next_action_mask: `[B, U, A]` there, or `None`.
+        info: The declared entries, each `[B, U, ...]`.
+        real: Bool `[B, U]`; false for steps before the episode began, which must not be learned.
+    """
+
+    observation: Nest
+    action: Nest
+    reward: TensorLike
+    discount: TensorLike
+    next_observation: Nest
+    next_action_mask: TensorLike
+    info: Nest
+    real: TensorLike
+
+
+class _Frame(NamedTuple):
+    """What a slot holds as soon as its observation is seen."""
+
+    observation: Nest
+    action_mask: TensorLike
+    first: TensorLike
+    has_step: TensorLike
+
+
+class _Step(NamedTuple):
+    """What a slot holds once an action was taken from its observation."""
+
+    action: Nest
+    reward: TensorLike
+    terminated: TensorLike
+    info: Nest
+
+
+class FrameReplay:
+    """Keeps the latest frames of `num_envs` streams, and samples steps by priority.
+
+    A transition continues the one before it in its stream unless `timestep.first` is set. An
+    episode's last frame is kept too, so a target can bootstrap from it after a time limit.
+    Sampling is uniform until `set_priorities` is used. As with `Replay`, the variables are local
+    ones, and a compiled loop must add before it samples.
+
+    Args:
+        specs: A `Transition` of `tf.TensorSpec`s, such as `EnvSpec.transition()`.
+        capacity: Frames kept, rounded up to a multiple of `num_envs`: one for each step, and one
+            more for each episode.
+        num_envs: Streams that are written side by side.
+        history: `H`, the frames in one state.
+        name: Name scope of the variables.
+    """
+
+    def __init__(
+        self,
+        specs: Transition,
+        capacity: int,
+        num_envs: int = 1,
+        *,
+        history: int = 1,
+        name: str = "replay",
+    ) -> None:
+        if min(capacity, num_envs, history) < 1:
+            raise ValueError(
+                f"FrameReplay: capacity {capacity}, num_envs {num_envs} and history {history} "
+                "must be positive"
+            )
+        self.num_envs, self.history = num_envs, history
+        # Each stream's ring also holds the frames before its oldest step, and after its newest.
+        self._length = -(-capacity // num_envs) + history
+        # Writes that a long block has itself made stale go to a slot that is never read.
+        self._spare = self._length * num_envs
+        self._blank = self._spare + 1
+        flag = tf.TensorSpec([], tf.bool)
+        frame = _Frame(specs.timestep.observation, specs.timestep.action_mask, flag, flag)
+        step = _Step(specs.action, specs.reward, flag, specs.info)
+        with tf.name_scope(name):
+            self._frames, self._steps = make_columns(
+                (frame, step), self._blank + 1, f"a {name} of {capacity:,} frames"
+            )
+            self._newest = state_variable("newest", [num_envs], local=True)
+            self._tree = SumTree(self._spare + 1)
+            self._highest = state_variable("highest_priority", [], tf.float32, local=True)
+
+    def size(self) -> tf.Tensor:
+        """The int64 number of steps that can be sampled. It takes time in proportion to that."""
+        return tf.count_nonzero(self._tree.get(tf.range(self._spare)))
+
+    def add(self, transitions: Transition) -> tf.Operation:
+        """Writes `[T, num_envs, ...]` transitions over the oldest, at the highest priority yet."""
+        now, then = transitions.timestep, transitions.next_timestep
+        first = tf.ensure_shape(tf.convert_to_tensor(now.first, tf.bool), [None, self.num_envs])
+        moves = 1 + tf.cast(first, tf.int64)
+        before = self._newest.read_value()
+        slots = before + tf.cumsum(moves) - 1
+        newest = before + tf.reduce_sum(moves, 0)
+        oldest = newest - self._length + 1
+        here, there = self._places(slots, oldest), self._places(slots + 1, oldest)
+        no, yes = tf.zeros_like(first), tf.ones_like(first)
+        reached = self._write(
+            self._frames, there, _Frame(then.observation, then.action_mask, no, no)
+        )
+        with tf.control_dependencies([reached]):
+            frames = self._write(
+                self._frames, here, _Frame(now.observation, now.action_mask, first, yes)
+            )
+        step = _Step(
+            transitions.action, transitions.reward, transitions.terminated, transitions.info
+        )
+        # Each new frame breaks the history of the old step `history - 1` slots ahead of it.
+        ahead = slots + self.history
+        lost = self._places(tf.concat([ahead - 1, ahead], 0))
+        whole = self._places(slots, oldest + self.history - 1)
+        with tf.control_dependencies([self._tree.set(lost, tf.zeros_like(lost, tf.float32))]):
+            priority = tf.maximum(self._highest.read_value(), 1.0)
+            listed = self._tree.set(whole, tf.where_v2(whole < self._spare, priority, 0.0))
+        moved = self._newest.assign(newest, read_value=False)
+        return tf.group(frames, self._write(self._steps, here, step), listed, moved)
+
+    def sample(self, batch_size: int, key: TensorLike) -> tf.Tensor:
+        """The int64 `[batch_size]` places of steps, drawn with replacement. Add something first."""
+        return self._tree.sample(batch_size, key)
+
+    def priorities(self, places: TensorLike) -> tf.Tensor:
+        """The priorities of sampled `places`."""
+        return self._tree.get(places)
+
+    def set_priorities(self, places: TensorLike, priorities: TensorLike) -> tf.Operation:
+        """Gives `[B]` priorities above 0 to places that were sampled since the last `add`."""
+        highest = tf.maximum(self._highest.read_value(), tf.reduce_max(priorities))
+        return tf.group(self._tree.set(places, priorities), self._highest.assign(highest).op)
+
+    def combined_state(self, places: TensorLike) -> Nest:
+        """`[B, *frame, H + 1]`: `[..., :-1]` is the state, and `[..., 1:]` the next state."""
+        frames, _ = self._history(self._shift(places, 1), self.history + 1)
+        return map_leaves(lambda x: tf.transpose(x, [0, *range(2, x.shape.rank), 1]), frames)
+
+    def read(self, places: TensorLike, gamma: float, *, n_step: int = 1, steps: int = 1) -> Window:
+        """The `Window` that ends at each of the `[B]` sampled `places`.
+
+        Args:
+            places: From `sample`.
+            gamma: Discount per step.
+            n_step: Rewards to sum. There are fewer at an episode's end and the newest steps.
+            steps: `U`, at most `history`. Above 1, it needs an `n_step` of 1.
+        """
+        if n_step < 1 or not 1 <= steps <= (self.history if n_step == 1 else 1):
+            raise ValueError(
+                f"FrameReplay.read: cannot give steps={steps} with n_step={n_step} from a history "
+                f"of {self.history}"
+            )
+        places = tf.convert_to_tensor(places, tf.int64)
+        observation, real = self._history(places, self.history)
+        real = real[:, -steps:]
+        starts = self._shift(places[:, None], _offsets(1 - steps, 1) * tf.cast(real, tf.int64))
+        following = self._shift(starts[..., None], _offsets(0, n_step))
+        stops = tf.cumsum(tf.cast(~self._frames.has_step.sparse_read(following), tf.int32), 2)
+        taken = tf.equal(stops, 0)
+        count = tf.reduce_sum(tf.cast(taken, tf.int64), 2)
+        rewards = tf.where_v2(taken, self._steps.reward.sparse_read(following), 0.0)
+        terminated = tf.reduce_any(taken & self._steps.terminated.sparse_read(following), 2)
+        powers = tf.constant([gamma**k for k in range(n_step + 1)], tf.float32)
+        ends = self._shift(starts, count)
+        return Window(
+            observation,
+            gather_rows(self._steps.action, starts),
+            tf.reduce_sum(rewards * powers[:-1], 2),
+            tf.where_v2(terminated, 0.0, tf.gather(powers, count)),
+            self._history(ends[:, -1], self.history)[0],
+            gather_rows(self._frames.action_mask, ends),
+            gather_rows(self._steps.info, starts),
+            real,
+        )
+
+    def _history(self, places: tf.Tensor, length: int) -> tuple[Nest, tf.Tensor]:
+        """The `[B, length, ...]` frames up to `places`, and which belong to the same episode."""
+        window = self._shift(places[:, None], _offsets(1 - length, 1))
+        firsts = tf.cast(self._frames.first.sparse_read(window), tf.int32)
+        real = tf.equal(tf.cumsum(firsts, 1, exclusive=True, reverse=True), 0)
+        # Reading a slot that is never written is far cheaper than masking every pixel.
+        window = tf.where_v2(real, window, tf.constant(self._blank, tf.int64))
+        return gather_rows(self._frames.observation, window), real
+
+    def _shift(self, places: TensorLike, offsets: TensorLike) -> tf.Tensor:
+        return places - places % self._length + (places + offsets) % self._length
+
+    def _places(self, slots: tf.Tensor, oldest: TensorLike = None) -> tf.Tensor:
+        """The flat places of `[T, num_envs]` slot numbers; the spare for any before `oldest`."""
+        places = slots % self._length + _offsets(0, self.num_envs) * self._length
+        if oldest is not None:
+            places = tf.where_v2(slots >= oldest, places, tf.constant(self._spare, tf.int64))
+        return tf.reshape(places, [-1])
+
+    def _write(self, columns: Nest, places: tf.Tensor, items: Nest) -> tf.Operation:
+        def write(column: tf.Variable, block: TensorLike) -> tf.Operation:
+            return tf.scatter_update(column, places, as_rows(column, block, self.num_envs)).op
+
+        return tf.group(leaves(map_leaves(write, columns, items)))
+
+
+def _offsets(start: int, stop: int) -> tf.Tensor:
+    return tf.constant(list(range(start, stop)), tf.int64)

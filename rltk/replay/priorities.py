@@ -1,0 +1,77 @@
+"""Drawing in proportion to priorities, in logarithmic time."""
+
+import tensorflow.compat.v1 as tf
+
+from rltk.graph import checked_arguments, state_variable
+from rltk.graph.types import TensorLike
+
+# A wide tree has few levels, and each level costs several ops whatever its width.
+_FAN_OUT = 32
+
+
+class SumTree:
+    """`size` priorities, all 0 at first, in local variables.
+
+    Sums are recomputed from their children, so rounding errors never build up.
+    """
+
+    def __init__(self, size: int, name: str = "sum_tree") -> None:
+        self._levels: list[tf.Variable] = []
+        with tf.name_scope(name):
+            while size > 1 or not self._levels:
+                size = -(-size // _FAN_OUT)
+                label = f"level_{len(self._levels)}"
+                self._levels.append(
+                    state_variable(label, [size * _FAN_OUT], tf.float32, local=True)
+                )
+
+    def total(self) -> tf.Tensor:
+        """The sum of all priorities."""
+        return tf.reduce_sum(self._levels[-1].read_value())
+
+    def get(self, places: TensorLike) -> tf.Tensor:
+        """The priorities at integer `places`."""
+        return self._levels[0].sparse_read(places)
+
+    def set(self, places: TensorLike, priorities: TensorLike) -> tf.Operation:
+        """Writes `[B]` priorities of 0 or more at integer `[B]` places."""
+        with checked_arguments("SumTree.set") as check:
+            places = tf.cast(check.integers("places", places, "B"), tf.int64)
+            priorities = tf.cast(check.floats("priorities", priorities, "B", minimum=0), tf.float32)
+        write = tf.scatter_update(self._levels[0], places, priorities).op
+        for children, parents in zip(self._levels, self._levels[1:], strict=False):
+            places //= _FAN_OUT
+            with tf.control_dependencies([write]):
+                sums = tf.reduce_sum(_children(children, places), 1)
+            write = tf.scatter_update(parents, places, sums).op
+        return write
+
+    def sample(self, batch_size: int, key: TensorLike) -> tf.Tensor:
+        """Int64 `[batch_size]` places, drawn with replacement. Set a priority above 0 first."""
+        draws = tf.random.stateless_uniform([len(self._levels), batch_size, 1], key)
+        places = tf.zeros([batch_size], tf.int64)
+        for level, draw in zip(reversed(self._levels), tf.unstack(draws), strict=True):
+            priorities = _children(level, places)
+            # Masking keeps a rounded sum from ever leading to a child whose priority is 0.
+            edges = tf.where_v2(priorities > 0, tf.cumsum(priorities, 1), -1.0)
+            reached = edges >= draw * tf.reduce_max(edges, 1, keepdims=True)
+            children = tf.range(_FAN_OUT, dtype=tf.int64)
+            first = tf.reduce_min(tf.where_v2(reached, children, _FAN_OUT - 1), 1)
+            places = places * _FAN_OUT + first
+        return places
+
+
+def importance_weights(
+    priorities: TensorLike, exponent: TensorLike, *, name: str | None = None
+) -> tf.Tensor:
+    """`[B]` weights that undo prioritised sampling, wholly at `exponent` 1 (Schaul et al., 2016).
+
+    They are `priorities ** -exponent`, scaled so that the largest in the batch is 1.
+    """
+    with checked_arguments("importance_weights", name) as check:
+        priorities = check.floats("priorities", priorities, "B", above=0)
+        return (tf.reduce_min(priorities) / priorities) ** check.floats("exponent", exponent, "")
+
+
+def _children(level: tf.Variable, parents: tf.Tensor) -> tf.Tensor:
+    return level.sparse_read(parents[:, None] * _FAN_OUT + tf.range(_FAN_OUT, dtype=tf.int64))
