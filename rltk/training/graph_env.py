@@ -112,9 +112,16 @@ class _Call:
     ) -> None:
         info = {name: value for name, value in info.items() if leaves(value)}
         self._state_size, self._rows = len(leaves(state)), (observation, ends, info)
+        self._is_flat = all(map(tf.is_tensor, (observation, *info.values())))
+        self._names, self._info_start = sorted(info), 1 + len(ends)
         self._call = flat_callable(session, leaves((state, self._rows)), feeds)
 
     def __call__(self, *feeds: np.ndarray) -> tuple[Any, ...]:
         outputs = self._call(*feeds)
         rows = [value[0] for value in outputs[self._state_size :]]
-        return outputs[: self._state_size], *pack_leaves(self._rows, rows)
+        state = outputs[: self._state_size]
+        if not self._is_flat:
+            return state, *pack_leaves(self._rows, rows)
+        # Walking a nest costs more than a simple environment's step.
+        info = dict(zip(self._names, rows[self._info_start :], strict=True))
+        return state, rows[0], rows[1 : self._info_start], info
