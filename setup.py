@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "rltk/__init__.py").read_text("utf-8"))[0]
+ATARI = ["ale-py>=0.11", "opencv-python-headless"]
 
 setup(
     name="rltk",
@@ -37,10 +38,14 @@ setup(
     extras_require={
         "render": ["gymnasium[classic-control]"],
         "data": ["mlxtend"],
+        "atari": ATARI,
+        "minatar": ["minatar>=1.0.15"],
         "box2d": ["gymnasium[box2d]"],
         "test": [
+            *ATARI,
             "gymnasium[classic-control]",
             "hypothesis",
+            "minatar>=1.0.15",
             "mlxtend",
             "pytest",
             "pytest-xdist",

@@ -6,6 +6,7 @@ Runs are kept, so an interrupted benchmark resumes and a finished one is only re
 """
 
 import contextlib
+import csv
 import importlib
 import io
 import json
@@ -27,7 +28,7 @@ class ScoreSettings(Settings):
     folder: str = setting("runs/scores", "Where the run folders go.")
     jobs: int = setting(2, "Runs at a time.", minimum=1)
     metrics: str = setting(
-        "eval_return_mean,last_return_mean", "The entries of result.json to show."
+        "eval_return_mean,last_return_mean", "Entries of result.json to show, or train_return."
     )
 
 
@@ -51,7 +52,18 @@ def _train(recipe: str, seed: int, folder: Path) -> dict[str, Any]:
         if status:
             print(f"{logdir}: {messages.getvalue().splitlines()[-1]}", flush=True)
             return {}
-    return json.loads((logdir / "result.json").read_text("utf-8"))
+    return json.loads((logdir / "result.json").read_text("utf-8")) | _training_return(logdir)
+
+
+def _training_return(logdir: Path) -> dict[str, float]:
+    """An agent's `train_return`: the mean over the last rows of metrics that hold 100 episodes."""
+    total = episodes = 0.0
+    with (logdir / "metrics.csv").open(encoding="utf-8-sig", newline="") as file:
+        for row in reversed(list(csv.DictReader(file))):
+            if row.get("episode_return") and episodes < 100:
+                total += float(row["episode_return"]) * float(row["episodes"])
+                episodes += float(row["episodes"])
+    return {"train_return": total / episodes} if episodes else {}
 
 
 def _run(settings: ScoreSettings, recipes: list[str]) -> None:

@@ -37,8 +37,8 @@ class SpeedSettings(Settings):
 
     only: str = setting(
         "all",
-        "The method to time.",
-        choices=("all", *dict.fromkeys(workload.method for workload in WORKLOADS)),
+        "The work to time.",
+        choices=("all", *dict.fromkeys(work.group or work.method for work in WORKLOADS)),
     )
     peers: str = setting("", "The folder of the peers' environments. Empty: benchmarks/.peers.")
     repeats: int = setting(3, "Runs behind each median.", minimum=1)
@@ -47,7 +47,7 @@ class SpeedSettings(Settings):
 
 def run(settings: SpeedSettings) -> None:
     folder = Path(settings.peers or ROOT / "benchmarks" / ".peers").expanduser().resolve()
-    workloads = [work for work in WORKLOADS if settings.only in ("all", work.method)]
+    workloads = [work for work in WORKLOADS if settings.only in ("all", work.group or work.method)]
     versions = [peer.set_up(folder) for peer in dict.fromkeys(work.peer for work in workloads)]
     rows = [row for workload in workloads for row in _compare(workload, folder, settings)]
 

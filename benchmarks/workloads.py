@@ -6,7 +6,11 @@ from typing import Any
 
 from benchmarks.runners import Peer
 
-SB3 = Peer("sb3", "Stable-Baselines3", ("stable-baselines3", "torch==2.13.0"))
+SB3 = Peer(
+    "sb3",
+    "Stable-Baselines3",
+    ("stable-baselines3", "torch==2.13.0", "ale-py", "opencv-python-headless"),
+)
 REJAX = Peer("rejax", "rejax", ("rejax==0.1.3", "gymnax==0.0.9"))
 
 
@@ -26,6 +30,7 @@ class Workload:
         peer_steps: The length of the peer's runs.
         driver_steps: rltk's drivers, each with the length of its runs.
         caveat: Where the peer cannot do the same.
+        group: What `--only` calls it, if not its method.
     """
 
     method: str
@@ -36,6 +41,7 @@ class Workload:
     peer_steps: int
     driver_steps: dict[str, int]
     caveat: str = ""
+    group: str = ""
 
 
 def _replay_updates(flags: dict[str, Any]) -> int:
@@ -60,6 +66,23 @@ _DQN = {
     "train_every": 10,
     "updates_per_train": 1,
     "target_every": 500,
+}
+
+_ATARI = _DQN | {
+    "env": "ALE/Pong-v5",
+    "num_envs": 1,
+    "hidden": (512,),
+    "history": 4,
+    "clip_rewards": True,
+    "learning_rate": 1e-4,
+    "batch_size": 32,
+    "replay_size": 10_000,
+    "warmup": 40,
+    "train_every": 4,
+    "target_every": 1_000,
+    "onednn": True,
+    "threads": 0,
+    "eval_max_steps": 10,
 }
 
 _PPO = {
@@ -113,6 +136,16 @@ WORKLOADS = (
         peer_steps=150_000,
         driver_steps={"compiled": 300_000},
         caveat="rejax's DQN has a squared loss, not Huber, and clips gradients by element.",
+    ),
+    Workload(
+        method="dqn",
+        label="DQN, Atari Pong, batch 32",
+        flags=_ATARI,
+        updates=_replay_updates,
+        peer=SB3,
+        peer_steps=1_000,
+        driver_steps={"host": 1_600},
+        group="atari",
     ),
     Workload(
         method="ppo",

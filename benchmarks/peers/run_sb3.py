@@ -5,9 +5,14 @@ import sys
 import time
 from typing import Any
 
+import ale_py
+import gymnasium
 import torch
 from stable_baselines3 import DQN, PPO, SAC
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.vec_env import VecFrameStack
+
+gymnasium.register_envs(ale_py)
 
 
 def build_dqn(flags: dict[str, Any]) -> DQN:
@@ -16,10 +21,19 @@ def build_dqn(flags: dict[str, Any]) -> DQN:
     train_freq, rest = divmod(flags["train_every"], flags["num_envs"])
     if rest or flags["double"]:
         sys.exit("Stable-Baselines3 has no Double DQN, and needs num_envs to divide train_every")
+    if flags["env"].startswith("ALE/"):
+        raw = {"frameskip": 1, "repeat_action_probability": 0.0}
+        games = make_atari_env(flags["env"], flags["num_envs"], env_kwargs=raw)
+        policy, env = "CnnPolicy", VecFrameStack(games, flags["history"])
+        (width,) = flags["hidden"]
+        network = {"features_extractor_kwargs": {"features_dim": width}}
+    else:
+        policy, env = "MlpPolicy", make_vec_env(flags["env"], flags["num_envs"])
+        network = {"net_arch": flags["hidden"], "activation_fn": torch.nn.ReLU}
     return DQN(
-        "MlpPolicy",
-        make_vec_env(flags["env"], flags["num_envs"]),
-        policy_kwargs={"net_arch": flags["hidden"], "activation_fn": torch.nn.ReLU},
+        policy,
+        env,
+        policy_kwargs=network,
         learning_rate=flags["learning_rate"],
         gamma=flags["gamma"],
         max_grad_norm=flags["max_grad_norm"],

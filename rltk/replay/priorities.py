@@ -48,16 +48,14 @@ class SumTree:
 
     def sample(self, batch_size: int, key: TensorLike) -> tf.Tensor:
         """Int64 `[batch_size]` places, drawn with replacement. Set a priority above 0 first."""
-        draws = tf.random.stateless_uniform([len(self._levels), batch_size, 1], key)
+        draws = 1 - tf.random.stateless_uniform([len(self._levels), batch_size, 1], key)
         places = tf.zeros([batch_size], tf.int64)
         for level, draw in zip(reversed(self._levels), tf.unstack(draws), strict=True):
             priorities = _children(level, places)
             # Masking keeps a rounded sum from ever leading to a child whose priority is 0.
-            edges = tf.where_v2(priorities > 0, tf.cumsum(priorities, 1), -1.0)
+            edges = tf.cumsum(priorities, 1) * tf.sign(priorities)
             reached = edges >= draw * tf.reduce_max(edges, 1, keepdims=True)
-            children = tf.range(_FAN_OUT, dtype=tf.int64)
-            first = tf.reduce_min(tf.where_v2(reached, children, _FAN_OUT - 1), 1)
-            places = places * _FAN_OUT + first
+            places = places * _FAN_OUT + tf.argmax(tf.cast(reached, tf.float32), 1)
         return places
 
 

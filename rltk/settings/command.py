@@ -10,6 +10,9 @@ from pathlib import Path
 from rltk.errors import Interrupted, UserError
 from rltk.settings.base import Settings
 from rltk.settings.flags import describe_flags, parse_flags
+from rltk.settings.runs import RunSettings
+
+ONEDNN_VARIABLE = "TF_ENABLE_ONEDNN_OPTS"
 
 
 def run_command(
@@ -32,7 +35,11 @@ def run_command(
         return 0
     _quieten_tensorflow()
     try:
-        run(*parse_flags(argv, groups, recipes=recipes, takes_arguments=takes_arguments))
+        parsed = parse_flags(argv, groups, recipes=recipes, takes_arguments=takes_arguments)
+        wants_onednn = any(isinstance(group, RunSettings) and group.onednn for group in parsed)
+        if wants_onednn and "tensorflow" not in sys.modules:
+            os.environ[ONEDNN_VARIABLE] = "1"
+        run(*parsed)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -33,6 +33,12 @@ class RunSettings(Settings):
         maximum=1024,
         may_change=True,
     )
+    onednn: bool = setting(
+        False,
+        "Use TensorFlow's oneDNN kernels on any CPU: faster for convolutions on the host driver, "
+        "slower for small networks.",
+        may_change=True,
+    )
 
 
 class EnvSettings(Settings):

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib.metadata
 import json
+import os
 import platform
 import sys
 import time
@@ -19,6 +20,7 @@ from rltk.errors import Interrupted, UserError
 from rltk.files import write_text
 from rltk.reports import draw_curve
 from rltk.settings import RunSettings, Settings, format_flags
+from rltk.settings.command import ONEDNN_VARIABLE
 from rltk.training import folder as folders
 from rltk.training.checkpoints import Checkpoints
 from rltk.training.job import Job, Totals
@@ -61,6 +63,8 @@ def run_job(
         UserError: With the last good checkpoint left as it was.
         Interrupted: After Ctrl-C or SIGTERM, once the state is saved.
     """
+    if run.onednn and os.environ.get(ONEDNN_VARIABLE) != "1":
+        _say(f"warning: from Python, onednn needs {ONEDNN_VARIABLE}=1 before importing TensorFlow")
     with contextlib.ExitStack() as stack:
         stack.enter_context(tf.Graph().as_default())
         tf.set_random_seed(run.seed)
