@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
@@ -26,4 +27,5 @@ def graph_env_maker(entry: Registration) -> Callable[..., GraphEnv] | None:
     if entry.entry_point != _ENTRY_POINT:
         return None
     options = dict(entry.kwargs)
-    return functools.partial(load_env_creator(options.pop("graph_env")), **options)
+    make: Any = load_env_creator(options.pop("graph_env"))
+    return functools.partial(make, **options)

@@ -19,6 +19,7 @@ from rltk.envs.registry import graph_env_maker
 from rltk.errors import UserError
 from rltk.settings import EnvSettings
 from rltk.settings.loading import load_callable, load_module
+from rltk.training.graph_batch import GraphBatch
 from rltk.training.graph_env import GymnasiumAdapter
 from rltk.training.signals import children_ignore_ctrl_c
 
@@ -51,6 +52,8 @@ class EnvSource:
         self._id, self._make = (None, make) if make else _resolve(settings)
         entry = _entry_of(self._id)
         self._is_atari = entry is not None and atari.is_atari(entry)
+        named = _entry_of(settings.env.rpartition(":")[2])
+        self._is_batched = named is not None and graph_env_maker(named) is not None
         self.graph_env: GraphEnv | None = None
         self._adapter: GymnasiumAdapter | None = None
         with contextlib.closing(self._create(1)) as env:
@@ -80,6 +83,8 @@ class EnvSource:
 
         Only with `training` can a lost life end an Atari episode.
         """
+        if self._is_batched and self.graph_env:
+            return GraphBatch(self.graph_env, self.spec, num_envs, self.time_limit)
         first = self._create(num_envs, render, training)
         if isinstance(first, VectorEnv):
             return Vectorised(first, self.spec)
@@ -112,7 +117,7 @@ class EnvSource:
             return gymnasium.make_vec(self._id, num_envs, **options)
         if self._id:
             return self._make(**{"max_episode_steps": limit} | options)
-        env = None if self._adapter else self._make(**options)
+        env: Any = None if self._adapter else self._make(**options)
         if isinstance(env, GraphEnv):
             self.graph_env, self._adapter = env, GymnasiumAdapter(env)
         if self._adapter:

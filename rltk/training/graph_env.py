@@ -24,6 +24,9 @@ class GymnasiumAdapter(gymnasium.Env):
     and session with its copies, and these are freed with the last of them.
     """
 
+    _state: list[np.ndarray] | None
+    _keys: list[np.ndarray]
+
     def __init__(self, env: GraphEnv, render_mode: str | None = None) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.info_specs, self.graph_env = env.info_specs, env
@@ -81,8 +84,7 @@ class GymnasiumAdapter(gymnasium.Env):
             raise UserError(f"{type(self.graph_env).__name__} does not draw {render_mode} pictures")
         self.render_mode = render_mode
         self._np_random = self._np_random_seed = None
-        self._state: list[np.ndarray] | None = None
-        self._keys: list[np.ndarray] = []
+        self._state, self._keys = None, []
 
     def _key(self) -> np.ndarray:
         # One call to the generator costs as much as a dozen ops.

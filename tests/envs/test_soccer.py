@@ -236,22 +236,38 @@ def test_bad_options_are_refused_by_name(options, message):
         EnvSource(EnvSettings(env="rltk/Soccer-v0", env_kwargs=options))
 
 
-def test_copies_share_one_session_and_keep_their_own_seeds(monkeypatch):
+def walk_up(envs, seed, steps=30):
+    envs.reset(seed)
+    return [envs.step([np.full(envs.num_envs, UP)]) for _ in range(steps)]
+
+
+def test_adapters_share_one_session_and_keep_their_own_seeds(monkeypatch):
     sessions, open_session = [], graph_env.open_session
     monkeypatch.setattr(graph_env, "open_session", lambda: sessions.append(1) or open_session())
-    source = EnvSource(EnvSettings(env="rltk/Soccer2v2-v0", env_kwargs={"action_repeat": 2}))
-    assert (source.why_host, source.time_limit) == ("", 50)
-    shapes = {name: spec.shape for name, spec in source.spec.info.items()}
-    assert shapes == {"opponent_actions": [2], "teammate_actions": [1]}
-
-    def last_observations(envs, seed):
-        envs.reset(seed)
-        return [envs.step([np.full(envs.num_envs, UP)]) for _ in range(30)][-1].timestep[0]
-
-    three = last_observations(source.host_envs(3), seed=5)
-    np.testing.assert_array_equal(three[2:], last_observations(source.host_envs(1), seed=7))
+    source = EnvSource(EnvSettings(env="rltk.envs:Soccer"))
+    three = walk_up(source.host_envs(3), seed=5)[-1].timestep[0]
+    np.testing.assert_array_equal(three[2:], walk_up(source.host_envs(1), seed=7)[-1].timestep[0])
     assert len(np.unique(three, axis=0)) == 3
     assert len(sessions) == 1
+
+
+def test_a_registered_game_is_stepped_as_one_batch_whose_size_does_not_matter():
+    source = EnvSource(EnvSettings(env="rltk/Soccer2v2-v0", env_kwargs={"action_repeat": 5}))
+    assert (source.why_host, source.time_limit) == ("", 20)
+    shapes = {name: spec.shape for name, spec in source.spec.info.items()}
+    assert shapes == {"opponent_actions": [2], "teammate_actions": [1]}
+    steps, lengths = walk_up(source.host_envs(50), seed=5), np.zeros(50)
+    for wide, narrow in zip(steps, walk_up(source.host_envs(1), seed=5), strict=True):
+        np.testing.assert_array_equal(wide.timestep[0][:1], narrow.timestep[0])
+        assert [part.shape for part in wide.info] == [(50, 2), (50, 1)]
+        np.testing.assert_array_equal(wide.truncated, lengths == 19)
+        np.testing.assert_array_equal(wide.terminated, np.array(wide.reward) != 0)
+        ended = wide.terminated | wide.truncated
+        np.testing.assert_array_equal(wide.timestep[1], ended)
+        np.testing.assert_array_equal((wide.timestep[0] != wide.reached[0]).any(axis=1), ended)
+        lengths = np.where(ended, 0, lengths + 1)
+    assert steps[19].truncated.any()
+    assert any(step.terminated.any() for step in steps)
 
 
 def test_the_gymnasium_environment_passes_its_checker_and_truncates_at_step_100():

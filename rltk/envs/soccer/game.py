@@ -80,7 +80,7 @@ class Soccer(GraphEnv):
         pitch, line_ups = self._pitch, self._pitch.line_ups()
         count, scripted = line_ups.shape[1], len(self._styles)
         choice, carrier, coin = _roll(key, batch_size, [count] * 2, [pitch.players], [2] * scripted)
-        cells = tf.gather(np.concatenate(line_ups).astype(np.int32), choice + np.int32([0, count]))
+        cells = tf.gather(np.concatenate(line_ups).astype(np.int32), choice + count * tf.range(2))
         is_fixed = np.isin(self._styles, ("offensive", "defensive"))
         state = SoccerState(
             tf.reshape(cells, [-1, pitch.players]),
@@ -185,6 +185,7 @@ def _roll(key: tf.Tensor, batch_size: Any, *groups: list[int]) -> list[tf.Tensor
     """For each group of dice, given by their sides, `[B, len(group)]` rolls from 0.
 
     Hashing a count is far cheaper under XLA than a random op, and gives the same games without it.
+    A row's rolls do not depend on the size of the batch.
     """
     sides = np.concatenate(groups).astype(np.int32)
     counts = tf.reshape(tf.range(batch_size * len(sides)), [batch_size, len(sides)])

@@ -71,7 +71,7 @@ class PixelView(View):
         pitch = self._pitch
         ground = np.select([pitch.goals.any(axis=0), pitch.walkable], [_GOAL, _GRASS], _WALL)
         places = tf.one_hot(cells, pitch.size, dtype=tf.int32)
-        shirts = tf.reduce_sum(places * np.int32(_SHIRTS[pitch.team_size])[:, None], axis=1)
+        shirts = tf.reduce_sum(places * np.array(_SHIRTS[pitch.team_size])[:, None], axis=1)
         shades = tf.maximum(shirts, np.int32(ground))
         if self.radius:
             shades *= tf.gather(np.int32(pitch.within(self.radius)), cells[:, 0])
