@@ -28,7 +28,7 @@ def export_policy(agent: Agent, spec: EnvSpec, values: dict[str, np.ndarray], pa
         definitions = {_ACT: _definition(signature.inputs, signature.outputs)}
         if signature.initial_state:
             definitions[_START] = _definition({}, signature.initial_state)
-        with open_session() as session, writing(path):
+        with open_session(optimize=False) as session, writing(path):
             store.write(session, values)
             shutil.rmtree(partial, ignore_errors=True)
             try:

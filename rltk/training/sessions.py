@@ -22,17 +22,29 @@ if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 
-def open_session(threads: int = 1) -> tf.Session:
+def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
     """A session on the default graph, whose ops run one after another in the caller's thread.
 
-    `threads` share the work inside one op; 0 uses every core.
+    `threads` share the work inside one op; 0 uses every core. Without `optimize`, TensorFlow does
+    not rewrite the graph, which only pays for ops that run many times.
     """
     config = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=threads)
     # This executor halves the cost of a small op, but cannot run v1 control flow or use a GPU.
-    kinds = {op.type for op in tf.get_default_graph().get_operations()}
+    ops = tf.get_default_graph().get_operations()
+    kinds = {op.type for op in ops}
     if not kinds & _NEED_DEFAULT_EXECUTOR and not tf.config.list_physical_devices("GPU"):
         config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
+    # XLA does its own rewriting, and TensorFlow's would read the whole loop for each new fetch.
+    if not optimize or any(map(_is_compiled_call, ops)):
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
     return tf.Session(config=config)
+
+
+def _is_compiled_call(op: tf.Operation) -> bool:
+    if op.type != "StatefulPartitionedCall":
+        return False
+    attributes = op.node_def.attr
+    return "_XlaMustCompile" in attributes and attributes["_XlaMustCompile"].b
 
 
 def flat_callable(
