@@ -4,6 +4,15 @@ import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+# The first option is rltk's own. Together the others cut compiling, which is most of a short run,
+# to about a third, but large networks then run several times slower: see `fresh.run_optimized`.
+# `XLA_FLAGS= pytest` tests with the compiler that users get.
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
+    ",xla_cpu_disable_new_fusion_emitters=true"
+    " --xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1",
+)
 
 # Imported first, since it sets options that TensorFlow reads only once.
 import tensorflow.compat.v1 as tf

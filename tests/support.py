@@ -68,10 +68,19 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
 
 
-def call_policy(folder, **inputs):
+def exported_policy(folder):
+    """A run's policy, as a function from named tensors to named arrays."""
     policy = tf.compat.v2.saved_model.load(str(Path(folder, "policy")))
-    outputs = policy.signatures["serving_default"](**inputs)
-    return {name: value.numpy() for name, value in outputs.items()}
+
+    def call(**inputs):
+        outputs = policy.signatures["serving_default"](**inputs)
+        return {name: value.numpy() for name, value in outputs.items()}
+
+    return call
+
+
+def call_policy(folder, **inputs):
+    return exported_policy(folder)(**inputs)
 
 
 class Counter(gymnasium.Env):

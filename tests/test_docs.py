@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tests.support import ROOT, run_python
+from tests.fresh import run_script
+from tests.support import ROOT
 
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -14,9 +15,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
 def test_examples_run(page, tmp_path):
-    script = tmp_path / "example.py"
-    script.write_text("\n".join(BLOCK.findall(page.read_text())))
-    run_python(script, cwd=tmp_path)
+    run_script("\n".join(BLOCK.findall(page.read_text())), tmp_path)
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "BUILD_NOTES.md"], ids=lambda page: page.name)

@@ -1,7 +1,4 @@
-"""The modes that a case runs in. Each gives `{batch size: [arrays]}`.
-
-As a command, this runs every case after `disable_v2_behavior()` and saves the results in a file.
-"""
+"""The modes that a case runs in. Each gives `{batch size: [arrays]}`."""
 
 import collections
 import contextlib
@@ -86,37 +83,33 @@ def xla(build, specs):
     return tf.function(build, [specs], jit_compile=True)
 
 
-GRAPH_SETTINGS = [Setting(graph, "float32"), Setting(graph, "float64", gradients=True)]
-# XLA compiles anew for each batch size, which is most of the suite's cost.
+# Sessions and tracing each see both dtypes, and so does XLA, which has kernels of its own. It
+# compiles anew for each batch size.
+V1_SETTING = Setting(graph, "float32", gradients=True)
 SETTINGS = [
-    *GRAPH_SETTINGS,
+    Setting(graph, "float64", gradients=True),
     Setting(function, "float32"),
-    Setting(function, "float64"),
     Setting(xla, "float32", gradients=True, batch_sizes=BATCH_SIZES[:1]),
     Setting(xla, "float64", batch_sizes=BATCH_SIZES[1:]),
 ]
 
 
 def save_without_v2_behaviour(path):
+    """Needs a process of its own."""
     tf.disable_v2_behavior()
     saved = {}
     for title, case in all_cases().items():
-        for setting in GRAPH_SETTINGS:
-            print(title, setting, file=sys.stderr)
-            for batch, arrays in setting.run(case).items():
-                saved |= {f"{title}|{setting}|{batch}|{i}": item for i, item in enumerate(arrays)}
+        print(title, file=sys.stderr)
+        for batch, arrays in V1_SETTING.run(case).items():
+            saved |= {f"{title}|{batch}|{i}": item for i, item in enumerate(arrays)}
     np.savez(path, **saved)
 
 
 def load(path):
-    """What was saved, as `{(title, str(setting)): {batch size: [arrays]}}`."""
+    """What was saved, as `{title: {batch size: [arrays]}}`."""
     results = collections.defaultdict(dict)
     with np.load(path) as saved:
         for name, array in saved.items():
-            title, setting, batch, _ = name.split("|")
-            results[title, setting].setdefault(int(batch), []).append(array)
+            title, batch, _ = name.split("|")
+            results[title].setdefault(int(batch), []).append(array)
     return results
-
-
-if __name__ == "__main__":
-    save_without_v2_behaviour(sys.argv[1])

@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 import rltk
 from tests.conformance import modes
 from tests.conformance.harness import BATCH_SIZES, all_cases
-from tests.support import run_python
+from tests.fresh import run_script
 
 CASES = all_cases()
 TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
@@ -48,11 +48,11 @@ def test_results_match_eager_mode(setting, title):
 
 
 def test_results_match_without_v2_behaviour(tmp_path):
-    run_python("-m", modes.__name__, tmp_path / "results.npz")
+    script = "from tests.conformance import modes; modes.save_without_v2_behaviour('results.npz')"
+    run_script(script, tmp_path)
     saved = modes.load(tmp_path / "results.npz")
     for title in CASES:
-        for setting in modes.GRAPH_SETTINGS:
-            assert_matches_eager_mode(saved[title, str(setting)], title, setting)
+        assert_matches_eager_mode(saved[title], title, modes.V1_SETTING)
 
 
 @every_case

@@ -11,6 +11,7 @@ from experiments import dqn, evaluate
 from rltk.agents import DQNAgent
 from rltk.settings import RunSettings
 from rltk.training import train_agent
+from tests.fresh import run_optimized
 from tests.support import Counter, call_policy, metrics_of, result_of, run_python, saved_state
 
 DRIVERS = ["compiled", "host"]
@@ -97,9 +98,9 @@ def test_an_environment_made_in_python_is_not_taken_for_the_default(tmp_path, ca
 
 @pytest.fixture(scope="module")
 def cartpole(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cartpole")
+    folder = tmp_path_factory.mktemp("cartpole") / "run"
     flags = ["--flagfile=dqn_cartpole.cfg", "--steps=40000", "--eval_episodes=12"]
-    assert dqn.main([*flags, f"--logdir={folder}"]) == 0
+    run_optimized(dqn, [*flags, f"--logdir={folder}"], folder.parent)
     return folder
 
 

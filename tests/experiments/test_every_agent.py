@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 from rltk.agents import Critics
 from rltk.networks import FeedForward
 from rltk.training.checkpoints import VariableStore
-from tests.support import Bandit, assert_same_state, call_policy, result_of, saved_state
+from tests.support import Bandit, assert_same_state, exported_policy, result_of, saved_state
 
 REPLAY = "--batch_size=16 --warmup=50 --train_every=2 --replay_size=500"
 ROLLOUT = "--num_envs=2 --rollout_length=4"
@@ -36,6 +36,12 @@ ACTIONS = dict.fromkeys(AGENTS, "discrete") | dict.fromkeys(
 ACTIONS |= {"ppo": "multi", "npg": "multi"}
 
 
+@pytest.fixture(autouse=True)
+def skip_curves(monkeypatch):
+    """Drawing is the same for every agent, and a tenth of a short run."""
+    monkeypatch.setattr("rltk.training.loop.draw_curve", lambda *_: None)
+
+
 def run(agent, folder, env, actions, *flags):
     command, *own = AGENTS[agent].split()
     common = ["--hidden=16", "--eval_every=0", "--eval_episodes=1", f"--logdir={folder}"]
@@ -43,16 +49,15 @@ def run(agent, folder, env, actions, *flags):
     return importlib.import_module(f"experiments.{command}").main([*own, *common, *flags])
 
 
-def exported_outputs(agent, folder, observation, **inputs):
+def exported_outputs(agent, policy, observation, **inputs):
     if agent == "recurrent ppo":
         rows = len(observation)
         inputs |= {"first": tf.ones([rows], tf.bool), "state": tf.ones([rows, 8])}
-    return call_policy(folder, observation=tf.constant(observation), **inputs)
+    return policy(observation=tf.constant(observation), **inputs)
 
 
-def learned_values(agent, folder, observation):
+def learned_values(agent, folder, observation, outputs):
     if agent not in CONTINUOUS_ONLY:
-        outputs = exported_outputs(agent, folder, observation)
         return outputs["q_values"].max(1) if agent == "dqn" else outputs["value"]
     with tf.Graph().as_default(), tf.Session() as session:
         critics = Critics(lambda x, size: FeedForward(size, [16])(x), count=1)
@@ -70,11 +75,12 @@ def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent,
     assert result_of(whole)["driver"] == "compiled"
 
     observation = np.float32([[100, 100], [110, 95], [92, 104]])
+    policy = exported_policy(whole)
+    batch = exported_outputs(agent, policy, observation)
     # Treating the time limit as an end would give 2.1.
-    np.testing.assert_allclose(learned_values(agent, whole, observation), 5, atol=0.4)
-    batch = exported_outputs(agent, whole, observation)["action"]
-    single = exported_outputs(agent, whole, observation[1:2])["action"]
-    np.testing.assert_allclose(single, batch[1:2], atol=1e-5)
+    np.testing.assert_allclose(learned_values(agent, whole, observation, batch), 5, atol=0.4)
+    single = exported_outputs(agent, policy, observation[1:2])["action"]
+    np.testing.assert_allclose(single, batch["action"][1:2], atol=1e-5)
 
     # What a kill leaves: logs that run past the last checkpoint, here in the middle of a rollout.
     shutil.copytree(whole, killed)
@@ -92,7 +98,7 @@ def test_host_runs_repeat_resume_and_find_the_best_allowed_action(agent, tmp_pat
     assert run(agent, tmp_path / "a", "Bandit", actions, *flags, "--steps=1600") == 0
     masks = {"discrete": [0, 1, 1], "multi": [1, 1, 0, 1, 1]}
     inputs = {"action_mask": tf.cast([masks[actions]], tf.bool)} if actions in masks else {}
-    [action] = exported_outputs(agent, tmp_path / "a", [[1.0]], **inputs)["action"]
+    [action] = exported_outputs(agent, exported_policy(tmp_path / "a"), [[1.0]], **inputs)["action"]
     np.testing.assert_allclose(action, Bandit.BEST[actions], atol=0.3)
 
 

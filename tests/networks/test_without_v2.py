@@ -2,24 +2,9 @@
 
 from pathlib import Path
 
-from tests.support import run_python
-
-SCRIPT = """
-import sys
-import pytest
-import tensorflow.compat.v1 as tf
-
-class KeepGraphTests:
-    def pytest_collection_modifyitems(self, items):
-        items[:] = [item for item in items if "session" in item.fixturenames]
-
-tf.disable_v2_behavior()
-sys.stdout = sys.stderr
-sys.exit(pytest.main(sys.argv[1:], [KeepGraphTests()]))
-"""
+from tests.fresh import rerun_tests
 
 
-def test_batch_norm_and_cores_work_with_v1_shapes_and_control_flow():
+def test_batch_norm_and_cores_work_with_v1_shapes_and_control_flow(tmp_path):
     files = [Path(__file__).with_name(f"test_{name}.py") for name in ("normalization", "recurrent")]
-    _, report = run_python("-c", SCRIPT, "-q", "-p", "no:cacheprovider", *files)
-    assert "passed" in report
+    rerun_tests(files, "'session' in item.fixturenames", tmp_path, "tf.disable_v2_behavior()")

@@ -4,6 +4,7 @@ import tensorflow.compat.v1 as tf
 import tensorflow_probability as tfp
 
 from rltk.sampling import Categorical, DiagonalGaussian, SquashedGaussian
+from tests.fresh import run_script
 from tests.sampling.support import (
     DRAWS,
     KEY,
@@ -13,7 +14,6 @@ from tests.sampling.support import (
     compiled,
     value_and_gradients,
 )
-from tests.support import run_python
 
 INF, NAN = np.inf, np.nan
 LOW, HIGH = np.float32([-1, 0, -3]), np.float32([1, 4, -2])
@@ -218,7 +218,7 @@ def test_fed_arguments_are_checked_at_run_time(session):
             session.run(fetch, feed)
 
 
-def test_tfp_is_imported_only_for_a_density_even_while_compiling():
+def test_tfp_is_imported_only_for_a_density_even_while_compiling(tmp_path):
     script = """
 import sys
 import tensorflow.compat.v1 as tf
@@ -229,7 +229,7 @@ print("tensorflow_probability" in sys.modules)
 entropy = tf.function(lambda mean: DiagonalGaussian(mean, 0.0).entropy(), jit_compile=True)
 print(f"{entropy(tf.zeros([1])):.4f}")
 """
-    assert run_python("-c", script)[0].split() == ["False", "1.4189"]
+    assert run_script(script, tmp_path)[0].split() == ["False", "1.4189"]
 
 
 def summary(policy, action, kl):

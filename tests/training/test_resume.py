@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from experiments import dqn
+from tests.fresh import output_of, start_script
 from tests.support import (
     assert_same_state,
     contents,
@@ -29,27 +30,30 @@ def run(folder, *flags):
     return dqn.main([f"--logdir={folder}", *FLAGS, *flags])
 
 
-def wait_for(process, condition):
-    while not condition():
-        assert process.poll() is None, process.communicate()[1]
+def wait_for(condition, is_running):
+    """Whether `condition` came true while a process was running."""
+    while is_running() and not condition():
         time.sleep(0.01)
+    return bool(condition())
 
 
 def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):
     flags = [*FLAGS, "--steps=300000", "--num_envs=3", "--train_every=30", "--keep_best"]
     flags += ["--eval_every=50000"]
     broken, whole = tmp_path / "broken", tmp_path / "whole"
+    words = [*flags, f"--logdir={broken}", "--checkpoint_every=1111"]
+    script = f"from experiments import dqn; raise SystemExit(dqn.main({words}))"
     for number, status in ((signal.SIGKILL, -9), (signal.SIGTERM, 143)):
         before = set(broken.glob("checkpoints/*.npz"))
-        process = start_python(
-            "-m", "experiments.dqn", *flags, f"--logdir={broken}", "--checkpoint_every=1111"
-        )
-        wait_for(process, lambda old=before: set(broken.glob("checkpoints/*.npz")) - old)
-        process.send_signal(number)
-        _, err = process.communicate()
-        assert process.returncode == status
+        process = start_script(script, tmp_path)
+        assert wait_for(
+            lambda old=before: set(broken.glob("checkpoints/*.npz")) - old, process.is_alive
+        ), output_of(tmp_path)[1]
+        os.kill(process.pid, number)
+        process.join()
+        assert process.exitcode == status
     step = int(saved_state(broken)["step"])
-    assert f"Stopped and saved at step {step:,}" in err
+    assert f"Stopped and saved at step {step:,}" in output_of(tmp_path)[1]
     assert 0 < step < 200_000
     assert run(broken, *flags, "--steps=200001", "--log_every=777") == 0
     assert run(broken, *flags) == run(whole, *flags) == 0
@@ -62,7 +66,9 @@ def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):
 def test_ctrl_c_saves_a_host_run_that_another_process_repeats(tmp_path):
     folder, env = tmp_path / "stopped", "--env=tests.support:in_processes"
     process = start_python("-m", "experiments.dqn", *FLAGS, *HOST, env, f"--logdir={folder}")
-    wait_for(process, lambda: list(folder.glob("checkpoints/*.npz")))
+    assert wait_for(
+        lambda: list(folder.glob("checkpoints/*.npz")), lambda: process.poll() is None
+    ), process.communicate()[1]
     # As from a terminal, the environment's worker processes get the signal too.
     os.killpg(process.pid, signal.SIGINT)
     assert "Traceback" not in process.communicate()[1]
