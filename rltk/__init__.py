@@ -17,11 +17,13 @@ __all__ = [
     "graph",
     "losses",
     "networks",
+    "planning",
     "replay",
     "reports",
     "returns",
     "sampling",
     "settings",
+    "swarm",
     "training",
 ]
 

@@ -4,6 +4,7 @@ from rltk.data.builtin import has_mnist, load_mnist, make_clusters, make_shapes
 from rltk.data.images import read_images
 from rltk.data.points import Points, read_points
 from rltk.data.splits import Splits, batch_rows, split_rows
+from rltk.data.transitions import read_transitions, write_transitions
 
 __all__ = [
     "Points",
@@ -15,5 +16,7 @@ __all__ = [
     "make_shapes",
     "read_images",
     "read_points",
+    "read_transitions",
     "split_rows",
+    "write_transitions",
 ]

@@ -18,6 +18,7 @@ from rltk.settings.flags import parse_flags
 from rltk.settings.gmm import GMMSettings
 from rltk.settings.learning import NetworkSettings
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
+from rltk.settings.swarm import PlaySettings, SwarmSettings
 from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
 
@@ -32,10 +33,12 @@ __all__ = [
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
+    "PlaySettings",
     "RunSettings",
     "SACSettings",
     "Schedule",
     "Settings",
+    "SwarmSettings",
     "TD3Settings",
     "TRPOSettings",
     "VQSettings",

@@ -1,6 +1,7 @@
 """Drivers, the run loop and the run folder. This package owns every `Session`."""
 
 from rltk.training.agent_job import train_agent
+from rltk.training.demonstrations import Demonstrations
 from rltk.training.environments import EnvSource
 from rltk.training.gmm_job import GMMJob
 from rltk.training.graph_env import GymnasiumAdapter
@@ -8,14 +9,17 @@ from rltk.training.job import Job, Totals
 from rltk.training.loop import run_job
 from rltk.training.saved import film_policy, score_policy
 from rltk.training.supervised import SupervisedJob
+from rltk.training.swarm_job import SwarmJob
 from rltk.training.vq_job import VQJob
 
 __all__ = [
+    "Demonstrations",
     "EnvSource",
     "GMMJob",
     "GymnasiumAdapter",
     "Job",
     "SupervisedJob",
+    "SwarmJob",
     "Totals",
     "VQJob",
     "film_policy",

@@ -1,0 +1,129 @@
+"""Logged transitions as a learner's first experience."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from gymnasium import spaces
+
+from rltk.agents import Learner
+from rltk.data.transitions import Columns, read_transitions, require_rows
+from rltk.envs import EnvSpec, placeholders
+from rltk.envs.spaces import map_space
+from rltk.errors import UserError
+from rltk.graph import Transition, state_variable
+from rltk.graph.nests import name_leaves
+
+_BLOCK_ROWS = 1024
+
+
+def column_names(transition: Transition) -> dict[str, Any]:
+    """The leaves of `transition` under their names in a file. `extras` are not kept."""
+    now, then = transition.timestep, transition.next_timestep
+    parts = {
+        "observation": now.observation,
+        "first": now.first,
+        "action_mask": now.action_mask,
+        "action": transition.action,
+        "reward": transition.reward,
+        "terminated": transition.terminated,
+        "truncated": transition.truncated,
+        "next_observation": then.observation,
+        "next_action_mask": then.action_mask,
+        "info": transition.info,
+    }
+    named = (name_leaves(name, part) for name, part in parts.items())
+    return {name: leaf for part in named for name, leaf in part.items()}
+
+
+class Demonstrations:
+    """Shows a learner with replay every row of a file of transitions, once in a run.
+
+    The rows are cut into `num_envs` equal streams, and the first few are repeated to fill the last.
+
+    Attributes:
+        rows: The number of rows in the file.
+        fingerprint: A digest of them, for `Job.fingerprint`.
+    """
+
+    def __init__(self, path: Path, spec: EnvSpec, learner: Learner, num_envs: int) -> None:
+        self._columns = _read_for(path, spec)
+        self.rows, self._num_envs = len(self._columns["reward"]), num_envs
+        digest = hashlib.sha256()
+        for _, column in sorted(self._columns.items()):
+            digest.update(column.data)
+        self.fingerprint = digest.hexdigest()
+
+        block = placeholders(spec.transition(), None, num_envs)
+        self._feeds = column_names(block)
+        reached = block.next_timestep._replace(first=tf.zeros_like(block.terminated))
+        self._observe = learner.observe(block._replace(next_timestep=reached))
+        self._is_loaded = state_variable("demonstrations_loaded", dtype=tf.bool, local=True)
+        self._mark_loaded = self._is_loaded.assign(True)
+
+    def load(self, session: tf.Session) -> None:
+        """Call it once the variables are initialised or restored. It frees the file's arrays."""
+        columns, self._columns = self._columns, {}
+        if session.run(self._is_loaded):
+            return
+        length = -(-self.rows // self._num_envs)
+        rows = np.arange(length * self._num_envs).reshape(self._num_envs, length).T % self.rows
+        first = columns["first"][rows]
+        first[0] = True
+        is_last = np.roll(first, -1, axis=0)
+        truncated = columns["truncated"][rows] | (is_last & ~columns["terminated"][rows])
+        steps = max(1, _BLOCK_ROWS // self._num_envs)
+        for start in range(0, length, steps):
+            part = slice(start, start + steps)
+            block = {name: column[rows[part]] for name, column in columns.items()}
+            block |= {"first": first[part], "truncated": truncated[part]}
+            session.run(self._observe, {self._feeds[name]: block[name] for name in block})
+        session.run(self._mark_loaded)
+
+
+def _read_for(path: Path, spec: EnvSpec) -> Columns:
+    """The columns that `spec` has, in its dtypes, with `first` set at every break."""
+    specs, space = column_names(spec.transition()), spec.action_space
+    actions = None
+    if isinstance(space, spaces.Discrete):
+        actions = range(int(space.start), int(space.start + space.n))
+    required = [name for name in specs if name not in ("first", "truncated")]
+    found = read_transitions(path, required=required, actions=actions)
+    found.setdefault("first", np.zeros_like(found["terminated"]))
+    seen = map_space(lambda part: part, spec.observation_space)
+    observed, reached = name_leaves("observation", seen), name_leaves("next_observation", seen)
+    parts = observed | reached | name_leaves("action", map_space(lambda part: part, space))
+    try:
+        columns = {
+            name: _fitted(name, found[name], item, parts.get(name)) for name, item in specs.items()
+        }
+    except UserError as error:
+        raise UserError(f"{path} does not fit the environment: {error}") from None
+    continues = ~(columns["terminated"] | columns["truncated"])[:-1]
+    for now, then in zip(observed, reached, strict=True):
+        same = columns[now][1:] == columns[then][:-1]
+        continues &= same.all(axis=tuple(range(1, same.ndim)))
+    columns["first"] |= np.concatenate([[True], ~continues])
+    return columns
+
+
+def _fitted(name: str, column: np.ndarray, spec: tf.TensorSpec, space: Any) -> np.ndarray:
+    shape, own = spec.shape.as_list(), list(column.shape[1:])
+    if [size for size in own if size != 1] != [size for size in shape if size != 1]:
+        raise UserError(f"each row of column {name} has shape {own}, not {shape}")
+    column = column.reshape(len(column), *shape)
+    with np.errstate(over="ignore", invalid="ignore"):
+        fitted = np.ascontiguousarray(column, spec.dtype.as_numpy_dtype)
+    is_kept = np.isfinite(fitted) if spec.dtype.is_floating else fitted == column
+    require_rows(name, column, is_kept, f"a value that {spec.dtype.name} can hold")
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        inside = (fitted >= space.start) & (fitted < space.start + count)
+        require_rows(name, column, inside, f"a value in {space}")
+    # Environments often stray outside the bounds that they declare for observations.
+    elif isinstance(space, spaces.Box) and name.startswith("action"):
+        low, high = (bound.astype(fitted.dtype) for bound in (space.low, space.high))
+        require_rows(name, column, (fitted >= low) & (fitted <= high), f"a value in {space}")
+    return fitted
