@@ -41,14 +41,14 @@ def command_for(recipe: str) -> str:
     return max(matches, key=len)
 
 
-def _train(recipe: str, seed: int, folder: Path) -> dict[str, Any]:
-    """Runs in a worker process, which imports TensorFlow once for all its runs."""
-    logdir = folder / recipe / f"seed-{seed}"
+def train(recipe: str, seed: int, folder: Path, *flags: str) -> dict[str, Any]:
+    """The result of a run under `folder`, trained unless it has finished; empty if it fails."""
+    logdir = folder / f"seed-{seed}"
     if not (logdir / "result.json").exists():
-        flags = [f"--flagfile={recipe}.cfg", f"--seed={seed}", f"--logdir={logdir}"]
+        words = [f"--flagfile={recipe}.cfg", f"--seed={seed}", f"--logdir={logdir}", *flags]
         command = importlib.import_module(f"experiments.{command_for(recipe)}")
         with contextlib.redirect_stderr(io.StringIO()) as messages:
-            status = command.main(flags)
+            status = command.main(words)
         if status:
             print(f"{logdir}: {messages.getvalue().splitlines()[-1]}", flush=True)
             return {}
@@ -70,9 +70,11 @@ def _run(settings: ScoreSettings, recipes: list[str]) -> None:
     recipes = [recipe.removesuffix(".cfg") for recipe in recipes]
     if not [command_for(recipe) for recipe in recipes]:
         raise UserError("name at least one recipe, such as dqn_cartpole")
+    folder = Path(settings.folder)
+    # A worker imports TensorFlow once for all its runs, so its first recipe decides --onednn.
     with ProcessPoolExecutor(settings.jobs) as pool:
         runs = {
-            recipe: [pool.submit(_train, recipe, s, Path(settings.folder)) for s in settings.seeds]
+            recipe: [pool.submit(train, recipe, s, folder / recipe) for s in settings.seeds]
             for recipe in recipes
         }
     print(f"\n| Recipe | Score | Seeds {', '.join(map(str, settings.seeds))} | Median |")

@@ -12,7 +12,7 @@ from rltk.graph.types import Nest, TensorLike
 from rltk.networks.feedforward import stack_frames
 from rltk.networks.network import accepted_options
 from rltk.networks.noisy import NoisyLinear
-from rltk.networks.recurrent import GRU, LSTM, unroll
+from rltk.networks.recurrent import GRU, LSTM
 
 _CORES = {"lstm": LSTM, "gru": GRU}
 
@@ -99,13 +99,13 @@ class PolicyFeatureNetwork(snt.Module):
         inputs = tf.reshape(inputs, [-1, length, len(self._branches), width])
         self._make_cores(width)
         features, states = [], []
-        for core, own in zip(
-            self._cores, tf.unstack(tf.transpose(inputs, [2, 1, 0, 3])), strict=True
-        ):
-            outputs, state = unroll(core, own, core.initial_state(tf.shape(own)[1]))
-            features.append(
-                tf.reshape(tf.transpose(outputs[-self._steps :], [1, 0, 2]), [-1, width])
-            )
+        for core, own in zip(self._cores, tf.unstack(inputs, axis=2), strict=True):
+            outputs, state = [], core.initial_state(tf.shape(own)[0])
+            # Windows are short, and written out they train much faster than in a graph loop.
+            for frame in tf.unstack(own, axis=1):
+                output, state = core(frame, state)
+                outputs.append(output)
+            features.append(tf.reshape(tf.stack(outputs[-self._steps :], 1), [-1, width]))
             states.append(state)
         return features, tuple(states)
 

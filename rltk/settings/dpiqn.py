@@ -4,6 +4,8 @@ from rltk.errors import UserError
 from rltk.settings.base import setting
 from rltk.settings.dqn import DQNSettings
 
+_LONGEST_WINDOW = 128
+
 
 class DPIQNSettings(DQNSettings, history=4, batch_size=32):
     """DPIQN."""
@@ -29,7 +31,9 @@ class DPIQNSettings(DQNSettings, history=4, batch_size=32):
         minimum=0,
         maximum=2**16,
     )
-    policy_weight: float = setting(1.0, "Weight of the loss on those predictions.", above=0)
+    policy_weight: float = setting(
+        1.0, "Weight of the loss on those predictions; lower it if it drowns the Q loss.", above=0
+    )
     adaptive: bool = setting(True, "Give the Q loss more weight as the predictions improve.")
     max_q_weight: float = setting(10.0, "The most weight that --adaptive gives it.", above=0)
 
@@ -45,6 +49,10 @@ class DPIQNSettings(DQNSettings, history=4, batch_size=32):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.is_recurrent and self.history > _LONGEST_WINDOW:
+            raise UserError(
+                f"--method={self.method} takes a --history of {_LONGEST_WINDOW} at most"
+            )
         flag = f"--trained_steps={self.trained_steps}"
         if self.trained_steps > 1 and not self.is_recurrent:
             raise UserError(f"{flag} needs a recurrent method, not --method={self.method}")

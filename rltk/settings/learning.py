@@ -55,6 +55,9 @@ class ReplaySettings(LearningSettings):
     warmup: int = setting(1_000, "Steps before learning starts.", minimum=0)
     train_every: int = setting(4, "Steps between rounds of updates.", minimum=1)
     updates_per_train: int = setting(1, "Updates in each round.", minimum=1, maximum=10**6)
+    demonstrations: str = setting(
+        "", "An .npz file of transitions, such as experiments.swarm writes, to start replay with."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

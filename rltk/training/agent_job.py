@@ -14,11 +14,14 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent
 from rltk.errors import UserError
+from rltk.files import user_path
 from rltk.graph import parameter_summaries, state_variable, update_target
 from rltk.settings import AgentSettings, EnvSettings, RunSettings, Settings
+from rltk.settings.learning import ReplaySettings
 from rltk.training import evaluation
 from rltk.training.acting import GreedyActor, greedy_signature
 from rltk.training.compiled import CompiledDriver
+from rltk.training.demonstrations import Demonstrations
 from rltk.training.driver import Driver
 from rltk.training.environments import EnvSource
 from rltk.training.export import export_policy, load_policy
@@ -120,6 +123,7 @@ class _AgentJob(Job):
         self.eval_every = settings.eval_every
         evaluation.require_explorable(source.spec, settings.eval_epsilon)
         self._driver = self._make_driver()
+        self._demonstrations = self._read_demonstrations()
         self._signature = greedy_signature(self._driver.policy, source.spec)
         self._variables = [self._driver.step, *self._driver.policy_variables]
         self._best = _BestPolicy(self._variables) if settings.keep_best else None
@@ -135,6 +139,8 @@ class _AgentJob(Job):
         print(f"Using the {settings.driver} driver{reason}.", file=sys.stderr)
         self._session = session
         self._actor = GreedyActor(self._signature, self._source.spec, session)
+        if self._demonstrations:
+            self._demonstrations.load(session)
         self._driver.start(session)
 
     def advance(self, until: int) -> tuple[int, Totals]:
@@ -176,6 +182,19 @@ class _AgentJob(Job):
         return CompiledDriver(
             self._agent, source.graph_env, source.spec, count, self._seed, source.time_limit
         )
+
+    def _read_demonstrations(self) -> Demonstrations | None:
+        own, driver = getattr(self._agent, "settings", None), self._driver
+        if not (isinstance(own, ReplaySettings) and own.demonstrations):
+            return None
+        path = user_path(own.demonstrations)
+        found = Demonstrations(path, driver.spec, driver.learner, driver.num_envs)
+        if found.rows > own.replay_size:
+            raise UserError(
+                f"{path} has {found.rows:,} rows, more than --replay_size={own.replay_size} holds"
+            )
+        self.fingerprint = found.fingerprint
+        return found
 
     def _play(self, actor: GreedyActor, validation: bool = False) -> np.ndarray:
         settings = self._settings

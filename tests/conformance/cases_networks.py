@@ -38,7 +38,12 @@ def value_and_advantages(rng, batch):
     return {"value": rng.normal(size=batch), "advantages": rng.normal(size=(batch, 3))}
 
 
+def frames(rng, batch):
+    return {"frames": rng.normal(size=(batch, 2, 3, 4, 2))}
+
+
 CASES = [
+    Case(networks.stack_frames, frames, any_rank=("frames",)),
     Case(networks.dueling, value_and_advantages),
     Case(with_core(networks.step_core), sequence(), any_rank=("inputs", "state")),
     Case(with_core(networks.unroll), sequence(4), any_rank=("inputs", "state")),

@@ -7,6 +7,7 @@ from gymnasium.wrappers import TransformObservation
 
 from rltk.agents import DQNAgent
 from rltk.envs import encode_observation
+from rltk.replay import FrameReplay, merge_time
 from rltk.settings import DQNSettings, EnvSettings
 from rltk.training import EnvSource
 from rltk.training.host import HostDriver
@@ -23,7 +24,11 @@ def stored(session, make, steps, num_envs=1):
     driver.start(session)
     _, totals = driver.advance(steps)
     assert session.run(driver.learner.replay.size()) == steps
-    return NestCallable(session, driver.learner.replay.sample(2000, [0, 0]))(), totals
+    replay = driver.learner.replay
+    batch = replay.sample(2000, [0, 0])
+    if isinstance(replay, FrameReplay):
+        batch = merge_time(replay.read(batch, agent.settings.gamma))
+    return NestCallable(session, batch)(), totals
 
 
 @pytest.mark.parametrize("mode", [None, *AutoresetMode])
