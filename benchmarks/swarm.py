@@ -150,7 +150,8 @@ def _emulator_share(recipe: str) -> str:
         game.ale = emulator = _TimedEmulator(game.ale)
         started = time.process_time()
         while not games.returns:
-            for action in planner.plan(games, games.length).actions:
+            plan = planner.plan(games, games.length)
+            for action in plan.actions[: plan.steps]:
                 if games.step(action):
                     break
         seconds = time.process_time() - started

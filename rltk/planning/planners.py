@@ -55,6 +55,7 @@ class Path(NamedTuple):
         actions: `[L, ...]`, padded with zeros.
         repeats: int32 `[L]`, the steps for which each action is held; 0 in the padding.
         reward: Its total reward, float64.
+        dead: Whether it died, as did the whole swarm.
         samples: The simulator steps that the whole swarm took.
         is_finite: False if a reward or an observation was NaN or infinite. Check it.
     """
@@ -62,6 +63,7 @@ class Path(NamedTuple):
     actions: tf.Tensor
     repeats: tf.Tensor
     reward: tf.Tensor
+    dead: tf.Tensor
     samples: tf.Tensor
     is_finite: tf.Tensor
 
@@ -179,8 +181,8 @@ class Planner:
                 root, key, budget, tf.minimum(steps_left, max_steps)
             )
             index = best_of(walkers.moves > 0, ~walkers.dead, walkers.score, -walkers.depth)
-            best = (tf.gather(x, index) for x in (walkers.actions, walkers.repeats, walkers.total))
-            return Path(*best, samples, is_finite)  # type: ignore[call-arg]
+            best = map_leaves(lambda field: tf.gather(field, index), walkers)
+            return Path(best.actions, best.repeats, best.total, best.dead, samples, is_finite)
 
         with checked_arguments("wave", name) as check:
             check.integers("max_steps", max_steps, "", minimum=1)

@@ -54,12 +54,15 @@ class UniformPrior(Policy):
 
 
 class MixedPrior(Policy):
-    """Follows `policy`, but takes a uniform action with chance `epsilon`, so walkers differ."""
+    """Follows `policy`, but draws from `UniformPrior` with chance `epsilon`, so walkers differ."""
 
-    def __init__(self, policy: Policy, action_space: spaces.Space, epsilon: float) -> None:
+    def __init__(
+        self, policy: Policy, action_space: spaces.Space, epsilon: float, spread: float = 1.0
+    ) -> None:
         if not 0 <= epsilon <= 1:
             raise ValueError(f"MixedPrior: `epsilon` must be from 0 to 1, got {epsilon}")
-        self._policy, self._uniform, self._epsilon = policy, UniformPrior(action_space), epsilon
+        self._policy, self._epsilon = policy, epsilon
+        self._uniform = UniformPrior(action_space, spread)
 
     def initial_state(self, batch_size: int) -> Nest:
         return self._policy.initial_state(batch_size)

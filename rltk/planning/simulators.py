@@ -112,9 +112,9 @@ class GraphSimulator(Simulator):
         moving, never = repeats > 0, tf.zeros_like(repeats, tf.bool)
         idle = position, tf.zeros_like(repeats, tf.float64), never, never, never
         stepped = only_if(tf.reduce_any(moving), everyone, idle)
-        position, reward, *endings = where_rows(moving, stepped, idle)
+        position, reward, terminated, truncated, won = where_rows(moving, stepped, idle)
         steps = tf.cast(moving, tf.int32)
-        return Move(position, reward, steps, *endings, life_lost=never, penalised=reward < 0)
+        return Move(position, reward, steps, terminated, truncated, won, never, reward < 0)
 
     def advance(
         self, position: Position, action: tf.Tensor, repeats: tf.Tensor, key: tf.Tensor

@@ -12,7 +12,7 @@ class SwarmSettings(Settings):
     walkers: int = setting(100, "Copies of the simulator's state.", minimum=1, maximum=2**20)
     horizon: int = setting(
         40,
-        "Simulator steps that a walker looks ahead. Swarm Wave looks to the end of the game.",
+        "Simulator steps that a walker looks ahead; for Swarm Wave, only with --replan_every.",
         minimum=1,
         maximum=10**6,
     )
@@ -91,6 +91,12 @@ class PlaySettings(Settings):
         "fmc searches before every action. wave searches once for the whole game, and suits only "
         "deterministic ones. shooting is the baseline: the best of many random rollouts.",
         choices=("fmc", "wave", "shooting"),
+    )
+    replan_every: int = setting(
+        0,
+        "With --planner=wave: look only --horizon steps ahead, and search again after this many. "
+        "A search in which all die leaves the last path in place. 0 looks to the end of the game.",
+        minimum=0,
     )
     driver: str = setting(
         "auto",

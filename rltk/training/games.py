@@ -66,7 +66,7 @@ class Games:
         self._max_rows = _MAX_RECORD_BYTES // sum(sizes)
         self.returns: list[float] = []
         self.lengths: list[int] = []
-        self.terminations = 0
+        self.terminations, self.length, self.total = 0, 0, 0.0
         self._begin()
 
     def allows(self, action: np.ndarray) -> bool:

@@ -27,12 +27,17 @@ _NOT_FINITE = "a reward or an observation was NaN or infinite in the simulator"
 
 
 class Plan(NamedTuple):
-    """An action for each of the next steps, from `moves` choices. `reward` is a path's promise."""
+    """An action for each of the next steps, of which `steps` are to be played before a new search.
+
+    Those hold `moves` choices. A path also promises a `reward`, and may be known to be `fatal`.
+    """
 
     actions: list[np.ndarray]
+    steps: int
     moves: int
     samples: int
-    reward: float | None
+    reward: float | None = None
+    fatal: bool = False
 
 
 class ExportedPrior(Policy):
@@ -83,13 +88,18 @@ class GamePlanner:
         rules: planning.Rules | None,
         resources: contextlib.ExitStack,
     ) -> None:
-        self._repeat, self.simulator = settings.repeat, _make_simulator(source, play, resources)
+        if play.replan_every and (play.planner != "wave" or play.replan_every > settings.horizon):
+            raise UserError("--replan_every needs --planner=wave, and must be at most --horizon")
+        self._repeat, self._replan_every = settings.repeat, play.replan_every
+        self.simulator = _make_simulator(source, play, resources)
         self.driver = "compiled" if self.simulator.compiles else "host"
         prior = None
         if play.prior:
             exported = ExportedPrior(user_path(play.prior), self.simulator.spec)
             resources.callback(exported.close)
-            prior = planning.MixedPrior(exported, source.spec.action_space, play.prior_epsilon)
+            prior = planning.MixedPrior(
+                exported, source.spec.action_space, play.prior_epsilon, settings.action_spread
+            )
             self.driver = self.driver.replace("compiled", "graph")
         planner = planning.Planner(
             self.simulator,
@@ -103,7 +113,8 @@ class GamePlanner:
         self._feeds = root, step, steps_left
         options = {"steps_left": steps_left, "seed": fold_in(make_key(seed), step)}
         if play.planner == "wave":
-            self._result: Any = planner.wave(root, max_steps, **options)
+            ahead = settings.horizon if play.replan_every else max_steps
+            self._result: Any = planner.wave(root, ahead, **options)
         else:
             self._result = getattr(planner, play.planner)(root, **options)
 
@@ -119,10 +130,12 @@ class GamePlanner:
         if not result.samples:
             raise UserError("the game goes on, but its action mask allows no action")
         if isinstance(result, planning.Decision):
-            return Plan([result.action] * self._repeat, 1, int(result.samples), None)
+            return Plan([result.action] * self._repeat, self._repeat, 1, int(result.samples))
         actions = list(np.repeat(result.actions, result.repeats, axis=0))
-        moves = int(np.count_nonzero(result.repeats))
-        return Plan(actions, moves, int(result.samples), float(result.reward))
+        steps = min(len(actions), self._replan_every or len(actions))
+        moves = int(np.searchsorted(result.repeats.cumsum(), steps)) + 1
+        reward = None if self._replan_every else float(result.reward)
+        return Plan(actions, steps, moves, int(result.samples), reward, bool(result.dead))
 
     def _search(self, games: Games, step: int, steps_left: int) -> Any:
         try:

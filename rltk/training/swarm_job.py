@@ -28,6 +28,7 @@ from rltk.training.stores import VariableStore
 @dataclasses.dataclass
 class _Counts:
     steps: int = 0
+    next_search: int = 0
     searches: int = 0
     moves: int = 0
     samples: int = 0
@@ -97,7 +98,9 @@ class SwarmJob(Job):
         games, counts = self._games, self._counts
         values: dict[str, list[float]] = collections.defaultdict(list)
         while counts.steps < until and not self.is_done:
-            if not (self._planned and games.allows(self._planned[0])):
+            if self._planned and not games.allows(self._planned[0]):
+                self._planned.clear()
+            if not self._planned or counts.steps >= counts.next_search:
                 self._plan(values)
             self._played.append(self._planned.popleft())
             counts.steps += 1
@@ -145,12 +148,13 @@ class SwarmJob(Job):
 
     def _plan(self, values: dict[str, list[float]]) -> None:
         games, counts = self._games, self._counts
-        self._planned.clear()
         if games.length < self._play.skip_steps:
             self._planned.append(games.idle_action())
             return
         plan = self._planner.plan(games, counts.steps)
-        self._planned.extend(plan.actions)
+        if not (plan.fatal and len(self._planned) > len(plan.actions)):
+            self._planned = collections.deque(plan.actions)
+        counts.next_search = counts.steps + plan.steps
         self._promise = None if plan.reward is None else games.total + plan.reward
         counts.searches += 1
         counts.moves += plan.moves
@@ -170,7 +174,7 @@ class SwarmJob(Job):
         return sum(self._games.returns) + self._games.total
 
     def _film(self, path: Path) -> None:
-        actions = self._played[: (self._games.lengths or [None])[0]]
+        actions = self._played[: self._games.lengths[0]] if self._games.lengths else self._played
         try:
             with contextlib.closing(make_game(self._source, render=True)) as env:
                 film_game(env, self._first_seed, actions, self._source.frames_per_second, path)

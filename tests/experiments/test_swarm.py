@@ -13,7 +13,7 @@ from rltk.settings import DQNSettings
 from rltk.training import Demonstrations
 from rltk.training.evaluation import episode_seed
 from rltk.training.export import export_policy
-from tests.planning.mazes import Maze, shortest_path
+from tests.planning.mazes import Maze, Scripted, shortest_path
 from tests.support import assert_same_state, initialise, result_of
 
 MAZE = "--env=tests.planning.mazes:Maze"
@@ -60,6 +60,29 @@ def test_a_resumed_wave_equals_an_unbroken_one(tmp_path, capsys):
     np.testing.assert_equal(*files)
 
 
+class Fickle(Scripted):
+    """Safe for the simulator's trial and first search. Then every simulated step is fatal."""
+
+    def __init__(self):
+        super().__init__(self.judge)
+        self.restores = 0
+
+    def restore_state(self, state):
+        self.history, self.restores = state, self.restores + 1
+
+    def judge(self, history, rng):
+        return history[-1], self.restores > 16 + 8 * 6, {}
+
+
+def test_a_short_wave_keeps_its_last_path_when_a_search_dies(tmp_path):
+    flags = ["--planner=wave", "--walkers=8", "--horizon=6", "--gif=false", "--eval_max_steps=6"]
+    flags.append(f"--env={__name__}:Fickle")
+    once, often = (run(tmp_path / f"{k}", *flags, f"--replan_every={k}") for k in (6, 2))
+    assert (once["samples"], often["samples"]) == (8 * 6, 8 * 6 + 8 * 4)
+    actions = [read_transitions(tmp_path / k / "transitions.npz")["action"][:5] for k in "62"]
+    np.testing.assert_array_equal(*actions)
+
+
 class Heading(agents.Policy):
     """Goes right if it can, and otherwise down."""
 
@@ -95,6 +118,7 @@ def test_atari_reports_frames_and_records_what_an_agent_sees(tmp_path):
         (["--env=Blackjack-v1"], "BlackjackEnv cannot be planned in"),
         ([MAZE, "--driver=compiled"], "--driver=compiled is not possible"),
         (["--driver=compiled", "--copy_random_state"], "needs --driver=host"),
+        (["--replan_every=4"], "--replan_every needs --planner=wave"),
         (["--prior=nowhere"], "holds no exported policy"),
         (["--samples=5"], "less than one move of every walker"),
         (["--repeat=50"], "--horizon=40 is less than --repeat=50"),

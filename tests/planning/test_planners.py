@@ -150,6 +150,16 @@ def test_held_actions_stop_at_walls_and_every_repeat_is_a_sample():
     np.testing.assert_array_equal(move.terminated, [False, False, False, True])
 
 
+def test_holds_are_the_floor_of_a_folded_normal_and_at_least_the_minimum():
+    repeats = {"repeat": 2, "repeat_mean": 1, "repeat_std": 3, "reward_limit": 1}
+    search = Searcher(Scripted(), walkers=2_000, horizon=100, terminal="goal", **repeats)
+    normal = np.random.default_rng(0).normal(1, 3, 100_000)
+    decision = search(lambda history, rng: (1, False, {}))
+    assert decision.depth == pytest.approx(np.floor(np.maximum(2, abs(normal))).mean(), abs=0.1)
+    # With this setting, an end that reports no success still keeps its vote.
+    assert search(lambda history, rng: (1, history == (0,), {})).shares[0] > 0.25
+
+
 def test_the_frozen_best_walker_restarts_the_dead_and_rules_replace_the_defaults():
     rules = planning.Rules(
         reward=lambda move: 2 * move.reward,
