@@ -60,7 +60,7 @@ def _training_return(logdir: Path) -> dict[str, float]:
     total = episodes = 0.0
     with (logdir / "metrics.csv").open(encoding="utf-8-sig", newline="") as file:
         for row in reversed(list(csv.DictReader(file))):
-            if row.get("episode_return") and episodes < 100:
+            if row.get("episode_return") and row.get("episodes") and episodes < 100:
                 total += float(row["episode_return"]) * float(row["episodes"])
                 episodes += float(row["episodes"])
     return {"train_return": total / episodes} if episodes else {}

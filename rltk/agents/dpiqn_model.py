@@ -91,7 +91,8 @@ class DPIQNModel(DQNModel):
         """The `[N]` loss `q_weight * q_loss + policy_loss`, and a `DPIQNExtra`.
 
         Takes the arguments of `loss`, with `B` histories and `N = B * U` rows of the rest, and the
-        integer `[N, M]` `other_actions`. Rows where the bool `[N]` `real` is false have no loss.
+        integer `[N, M]` `other_actions`. Rows where the bool `[N]` `real` is false have none
+        but the `network_loss`, which is added to every row.
         """
         q_loss, extra = self.loss(
             observation,
@@ -106,15 +107,21 @@ class DPIQNModel(DQNModel):
             players = len(self._player_weights)
             logits = check.floats("the network's logits", extra.auxiliary[0], f"N {players} A")
             other_actions = check.integers("other_actions", other_actions, f"N {players}")
+            # Nothing is asked of the actions of a player who is left out.
+            other_actions *= [int(weight > 0) for weight in self._player_weights]
+            count = tf.cast(tf.shape(logits)[2], other_actions.dtype)
+            inside = (other_actions >= 0) & (other_actions < count)
+            expected = "from 0, and below the number of actions that the network predicts"
+            other_actions = check.require("other_actions", other_actions, inside, expected)
             real = tf.ones_like(q_loss) if real is None else check.bools("real", real, "N")
         real = tf.cast(real, q_loss.dtype)
         log_probs = Categorical(logits).log_prob(other_actions)
         policy_loss = -real * tf.reduce_sum(log_probs * self._player_weights, 1)
-        q_loss, q_weight = real * q_loss, tf.ones([], q_loss.dtype)
+        q_loss, q_weight = real * (q_loss - extra.network_loss), tf.ones([], q_loss.dtype)
         if self._adaptive:
             mean = tf.reduce_sum(policy_loss) / tf.maximum(tf.reduce_sum(real), 1)
             q_weight = tf.stop_gradient(tf.rsqrt(tf.maximum(mean, self._max_q_weight**-2)))
         return LossOutput(
-            q_weight * q_loss + policy_loss,
+            q_weight * q_loss + policy_loss + extra.network_loss,
             DPIQNExtra(extra, q_loss, policy_loss, q_weight, logits),
         )

@@ -52,13 +52,19 @@ class DQNLearner(ReplayLearner):
     ) -> None:
         super().__init__(settings, spec, num_envs)
         self._policy, self._step = policy, step
+        # A distribution's loss holds several float tensors of every pair of atoms.
+        pairs = 0 if settings.head == "scalar" else settings.atoms**2
+        batch_bytes = 24 * settings.batch_size * self._trained_steps * pairs
+        require_memory("a batch", batch_bytes, "lower --batch_size or --atoms")
         self._target_period = state_variable("target_period")
         # Building the loss makes the variables that only training uses.
         with freeze_collection(tf.GraphKeys.UPDATE_OPS):
             objective = self._objective(make_key(0), make_key(0))
         self._optimizer = adam(policy.model.trainable_variables, settings, step)
         gradients = [f"{variable.op.name}/gradient_rms" for variable in self._optimizer.variables]
-        self._averages = MovingSummaries(["cost", "predict_reward", *objective.metrics, *gradients])
+        # The objective's metrics also reach TensorBoard as they are, so their averages need tags.
+        further = [f"{name}_average" for name in objective.metrics]
+        self._averages = MovingSummaries(["cost", "predict_reward", *further, *gradients])
         self.summaries = self._averages.summary
 
     def update(self, key: TensorLike) -> Metrics:
@@ -79,6 +85,10 @@ class DQNLearner(ReplayLearner):
             "epsilon": self._policy.epsilon(),
         } | metrics
         return after_running([grad_norm, averaged], metrics | prefixed("network", extra.metrics))
+
+    @property
+    def _trained_steps(self) -> int:
+        return 1
 
     def _objective(self, sample_key: TensorLike, network_key: TensorLike) -> Objective:
         policy, batch = self._policy, self.replay.sample(self.settings.batch_size, sample_key)
@@ -115,10 +125,6 @@ class WindowLearner(DQNLearner):
     def observe(self, transitions: Transition) -> tf.Operation:
         return self.replay.add(transitions._replace(reward=self._reward(transitions)))
 
-    @property
-    def _trained_steps(self) -> int:
-        return 1
-
     def _make_replay(self, spec: EnvSpec, num_envs: int) -> Any:
         size, history = self.settings.replay_size, self.settings.history
         frame = sum(part.shape.num_elements() for part in leaves(spec.timestep().observation))
@@ -146,7 +152,8 @@ class WindowLearner(DQNLearner):
             weights *= importance_weights(self.replay.priorities(places), exponent)[:, None]
             with tf.control_dependencies([weights]):
                 extra.updates.append(self._reprioritise(places, extra.surprise, real))
-        loss = tf.reduce_sum(tf.reshape(losses, [-1, steps]) * weights) / tf.reduce_sum(real)
+        losses = tf.reshape(losses - extra.network_loss, [-1, steps])
+        loss = tf.reduce_sum(losses * weights) / tf.reduce_sum(real) + extra.network_loss
         return Objective(loss, extra, metrics)
 
     def _row_losses(self, rows: Window, key: TensorLike) -> Objective:

@@ -25,6 +25,7 @@ class DQNExtra(NamedTuple):
         metrics: Scalars that the network asked to log.
         surprise: `[B]` for prioritised replay: the size of the error, or a distribution's loss.
         auxiliary: The rest of the network's output, if that was a tuple.
+        network_loss: The scalar sum of the losses that the network added to every row.
     """
 
     target: tf.Tensor
@@ -35,6 +36,7 @@ class DQNExtra(NamedTuple):
     metrics: dict[str, tf.Tensor]
     surprise: tf.Tensor
     auxiliary: tuple[Nest, ...]
+    network_loss: tf.Tensor
 
 
 class DQNModel:
@@ -146,6 +148,7 @@ class DQNModel:
             output.metrics,
             surprise,
             output.value[1:] if isinstance(output.value, tuple) else (),
+            sum(output.losses, tf.zeros([], q.dtype)),
         )
         return LossOutput(sum(output.losses, loss), extra)
 

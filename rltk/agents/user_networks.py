@@ -22,14 +22,7 @@ def bind_network(
     label = getattr(factory, "__name__", repr(factory))
     is_class = inspect.isclass(getattr(factory, "func", factory))
     if noisy:
-        constructor = (
-            as_written(getattr(factory, "func", factory).__init__) if is_class else factory
-        )
-        if "noisy" not in inspect.signature(constructor).parameters:
-            raise UserError(
-                f"--noisy needs a network with a `noisy` parameter, and {label} has none; build "
-                "its layers from rltk.networks.NoisyLinear, and pass them its `key`"
-            )
+        _require_noise(factory, label)
         factory = functools.partial(factory, noisy=True)
     module: Any = None
 
@@ -54,3 +47,14 @@ def bind_network(
         return output
 
     return network
+
+
+def _require_noise(factory: Any, label: str) -> None:
+    made = getattr(factory, "func", factory)
+    parts = (made.__init__, made.__call__) if inspect.isclass(made) else (factory, factory)
+    for name, part in zip(("noisy", "key"), parts, strict=True):
+        if name not in inspect.signature(as_written(part)).parameters:
+            raise UserError(
+                f"--noisy needs a `{name}` parameter in the network, and {label} has none; build "
+                "its layers from rltk.networks.NoisyLinear, and pass them its `key`"
+            )

@@ -66,6 +66,9 @@ class HostStep(NamedTuple):
 class HostEnvs(abc.ABC):
     """`num_envs` environments that restart their own episodes."""
 
+    before_restart: Callable[[], object] | None = None
+    """Called, where that is possible, while a finished episode can still be drawn."""
+
     def __init__(self, spec: EnvSpec, num_envs: int) -> None:
         self.spec, self.num_envs = spec, num_envs
         self._plain = not isinstance(spec.observation_space, spaces.Dict | spaces.Tuple)
@@ -153,6 +156,8 @@ class Copies(HostEnvs):
         reached = timestep = self._timestep(observations, self._none, infos)
         info = self._declared(infos) if self.spec.info else []
         if any(terminated) or any(truncated):
+            if self.before_restart:
+                self.before_restart()
             ended = np.logical_or(terminated, truncated)
             rows = zip(self._envs, ended, observations, infos, strict=True)
             starts = [env.reset() if over else kept for env, over, *kept in rows]

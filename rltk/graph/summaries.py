@@ -33,26 +33,28 @@ class _Average:
         if not 0 <= decay < 1:
             raise ValueError(f"{owner}: `decay` must be in [0, 1), got {decay}")
         self._total = state_variable("total", shape, dtype)
-        self._weight, self._decay = state_variable("weight", [], dtype), decay
-        self.value = tf.div_no_nan(self._total, self._weight)
+        self.weight, self._decay = state_variable("weight", [], dtype), decay
+        self.value = tf.div_no_nan(self._total, self.weight)
 
     def update(self, value: tf.Tensor) -> tf.Tensor:
         total = self._total.assign(self._decay * self._total + (1 - self._decay) * value)
-        return tf.truediv(total, self._weight.assign(self._decay * self._weight + 1 - self._decay))
+        return tf.truediv(total, self.weight.assign(self._decay * self.weight + 1 - self._decay))
 
 
 class MovingSummaries:
     """Bias-corrected averages of named scalars, which can be updated inside a compiled loop.
 
     Attributes:
-        summary: A summary of them all. It joins no collection.
+        summary: A summary of them all, empty before the first update. It joins no collection.
     """
 
     def __init__(self, names: Sequence[str], decay: float = 0.95, name: str = "averages") -> None:
         self._count = len(names)
         with tf.name_scope(name):
             self._average = _Average("MovingSummaries", [len(names)], tf.float32, decay)
-            self.summary = tf.raw_ops.ScalarSummary(tags=list(names), values=self._average.value)
+            shown = len(names) * tf.cast(self._average.weight > 0, tf.int32)
+            tags, values = tf.constant(list(names))[:shown], self._average.value[:shown]
+            self.summary = tf.raw_ops.ScalarSummary(tags=tags, values=values)
 
     def update(self, values: TensorLike) -> tf.Tensor:
         """Adds float32 `values`, one for each name, and gives the new averages."""

@@ -14,7 +14,7 @@ from rltk.networks.network import accepted_options
 from rltk.networks.noisy import NoisyLinear
 from rltk.networks.recurrent import GRU, LSTM
 
-_CORES = {"lstm": LSTM, "gru": GRU}
+_CORES: dict[str, Callable[..., snt.RNNCore]] = {"lstm": LSTM, "gru": GRU}
 
 
 class PolicyFeatureOutput(NamedTuple):
@@ -74,6 +74,8 @@ class PolicyFeatureNetwork(snt.Module):
             snt.Linear(player_actions, name=f"player_{i}") for i in range(players)
         ]
 
+    # Inside this module's scope, a torso that builds its layers anew would rename them each call.
+    @snt.no_name_scope
     def __call__(
         self, frames: Nest, is_training: bool = False, key: TensorLike = None
     ) -> PolicyFeatureOutput:
@@ -89,6 +91,7 @@ class PolicyFeatureNetwork(snt.Module):
         logits = [head(features[1]) for head in self._player_heads]
         return PolicyFeatureOutput(values, tf.stack(logits, 1) if logits else None, states)
 
+    @snt.no_name_scope
     def _recur(self, frames: Nest, options: dict[str, object]) -> tuple[list[tf.Tensor], Nest]:
         length = leaves(frames)[0].shape.as_list()[1]
         if length < self._steps:

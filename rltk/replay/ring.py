@@ -42,7 +42,7 @@ class Replay:
     def add(self, items: Nest) -> tf.Operation:
         """Writes a nest of `[T, num_envs, ...]` over the oldest items."""
         blocks = leaves(
-            map_leaves(lambda *pair: as_rows(*pair, self.num_envs), self._columns, items)
+            map_leaves(lambda v, block: as_rows(v, block, self.num_envs), self._columns, items)
         )
         count = tf.shape(blocks[0], out_type=tf.int64)[0]
         # A block longer than the ring would write some places twice, in no fixed order.

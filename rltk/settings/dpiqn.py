@@ -35,7 +35,9 @@ class DPIQNSettings(DQNSettings, history=4, batch_size=32):
         1.0, "Weight of the loss on those predictions; lower it if it drowns the Q loss.", above=0
     )
     adaptive: bool = setting(True, "Give the Q loss more weight as the predictions improve.")
-    max_q_weight: float = setting(10.0, "The most weight that --adaptive gives it.", above=0)
+    max_q_weight: float = setting(
+        10.0, "The most weight that --adaptive gives it.", minimum=1e-3, maximum=1e6
+    )
 
     @property
     def infers_policies(self) -> bool:

@@ -41,7 +41,8 @@ class GraphBatch(HostEnvs):
             going_on = (result.state, lengths), reached
             after = where_rows(result.terminated | truncated, start, going_on)
             info = [(result.info or {})[name] for name in sorted(spec.info)]
-            fetches = leaves((after, reached, result.reward, result.terminated, truncated, info))
+            outcome = result.reward, result.terminated, truncated, info
+            fetches = leaves((going_on, after, outcome))
             feeds = leaves((step_key, reset_key, self._carried, action))
             self._session = open_session()
             self._reset = flat_callable(self._session, leaves(start), [reset_key])
@@ -55,14 +56,14 @@ class GraphBatch(HostEnvs):
 
     def step(self, actions: Arrays) -> HostStep:
         rows = map(np.asarray, actions, self._action_dtypes)
-        outputs, size = (
-            self._carry(self._step(*self._keys(), *self._state, *rows)),
-            self._timestep_size,
-        )
+        outputs = self._step(*self._keys(), *self._state, *rows)
+        size = self._carried_size + self._timestep_size
         reward, terminated, truncated, *info = outputs[2 * size :]
-        return HostStep(
-            reward.tolist(), terminated, truncated, outputs[size : 2 * size], outputs[:size], info
-        )
+        reached = self._carry(outputs[:size])
+        if self.before_restart and (terminated | truncated).any():
+            self.before_restart()
+        timestep = self._carry(outputs[size : 2 * size])
+        return HostStep(reward.tolist(), terminated, truncated, reached, timestep, info)
 
     def render(self) -> Any:
         return self._env.render(pack_leaves(self._carried, [part[0] for part in self._state])[0])

@@ -55,6 +55,7 @@ def film_policy(
                 raise UserError(f"{source.settings.env} does not draw rgb_array pictures")
             recorder.add(frame)
 
+        envs.before_restart = capture
         cap = evaluation.step_cap(source, max_steps)
         evaluation.play_episodes(
             actor, envs, 1, evaluation.episode_seed(seed), cap, capture, epsilon

@@ -66,6 +66,8 @@ def test_noisy_weights_are_their_means_plus_factorised_noise(session):
 def test_noisy_is_refused_for_a_network_that_would_ignore_it():
     with pytest.raises(UserError, match="plain_network has none"):
         bind_network(plain_network, 2, noisy=True)
+    with pytest.raises(UserError, match="needs a `key` parameter"):
+        bind_network(lambda x, size, noisy: NoisyLinear(size)(x), 2, noisy=True)
 
 
 def test_frames_stack_on_the_channel_axis():
@@ -79,6 +81,7 @@ def test_frames_stack_on_the_channel_axis():
 def test_moving_summaries_are_bias_corrected(session):
     averages = MovingSummaries(["cost", "other"], decay=0.5)
     initialise(session)
+    assert not tf.Summary.FromString(session.run(averages.summary)).value
     assert session.run(averages.update([3.0, 0.0])).tolist() == [3, 0]
     session.run(averages.update([3.0, 3.0]))
     logged = tf.Summary.FromString(session.run(averages.summary)).value

@@ -251,6 +251,15 @@ def test_adapters_share_one_session_and_keep_their_own_seeds(monkeypatch):
     assert len(sessions) == 1
 
 
+@pytest.mark.parametrize("name", ["rltk/Soccer-v0", "rltk.envs:Soccer"])
+def test_the_end_of_a_game_can_be_drawn_before_the_next_begins(name):
+    envs, ends = EnvSource(EnvSettings(env=name, max_episode_steps=3)).host_envs(1, True), []
+    envs.before_restart = lambda: ends.append(envs.render())
+    walk_up(envs, seed=0, steps=3)
+    [end] = ends
+    assert (end != envs.render()).any()
+
+
 def test_a_registered_game_is_stepped_as_one_batch_whose_size_does_not_matter():
     source = EnvSource(EnvSettings(env="rltk/Soccer2v2-v0", env_kwargs={"action_repeat": 5}))
     assert (source.why_host, source.time_limit) == ("", 20)

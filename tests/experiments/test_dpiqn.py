@@ -11,7 +11,7 @@ SMALL = ["--hidden=", "--branch_width=16", "--warmup=64", "--eval_every=0", "--e
 
 
 class Copycat(gymnasium.Env):
-    """Pays for matching the opponent, who plays what was shown first. The team-mate plays 2."""
+    """Pays for matching the opponent, who plays what was shown first. The team-mate is odd."""
 
     observation_space, action_space = spaces.Discrete(4), spaces.Discrete(3)
 
@@ -28,7 +28,7 @@ class Copycat(gymnasium.Env):
 
     def step(self, action):
         self.time += 1
-        info = {"teammate_actions": 2, "opponent_actions": [self.cue - 1]}
+        info = {"teammate_actions": 7, "opponent_actions": [self.cue - 1]}
         return 3, float(action == self.cue - 1), self.time == 2, False, info
 
 
@@ -40,6 +40,7 @@ def test_recurrent_methods_remember_and_predict(tmp_path, method):
     flags = ["--env=Copycat-v0", f"--method={method}", "--history=3", "--trained_steps=2"]
     flags += ["--steps=1200", "--learning_rate=0.01", "--gamma=0.5", "--target_every=50"]
     flags += ["--prioritized", "--core=gru"] if method == "drqn" else ["--predict=opponents"]
+    flags += ["--network=tests.support:sonnet_function"]
     assert dpiqn.main([f"--logdir={tmp_path}", *SMALL, *flags, "--log_every=200"]) == 0
     assert result_of(tmp_path)["eval_return_mean"] == 2
     outputs = call_policy(
@@ -69,6 +70,7 @@ def test_compiled_dpiqn_learns_to_predict_the_scripted_player(tmp_path):
 def test_two_a_side_from_pixels(tmp_path):
     flags = ["--env=rltk/Soccer2v2-v0", '--env_kwargs={"observation": "pixels"}', "--driver=host"]
     flags += ["--steps=72", "--batch_size=2", "--replay_size=100", "--eval_episodes=1"]
+    flags += ["--noisy", "--dueling", "--head=c51", "--atoms=3"]
     assert dpiqn.main([f"--logdir={tmp_path}", *SMALL, *flags]) == 0
     players = [name for name in metrics_of(tmp_path)[-1] if name.startswith("accuracy_")]
     assert sorted(players) == ["accuracy_opponent_0", "accuracy_opponent_1", "accuracy_teammate_0"]
@@ -79,6 +81,7 @@ def test_two_a_side_from_pixels(tmp_path):
     [
         (["--predict=teammates"], "--predict=teammates, but the environment declares none"),
         (["--env=CartPole-v1"], "neither teammate_actions nor opponent_actions"),
+        (["--other_actions=2", "--driver=host", "--warmup=50"], "`other_actions` must be from 0"),
         (["--policy_weight=0"], "must be above 0"),
         (["--method=False"], "expected one of dpiqn"),
         (["--trained_steps=2"], "needs a recurrent method"),

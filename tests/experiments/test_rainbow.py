@@ -87,6 +87,7 @@ def test_pong_trains_resumes_and_exports_with_replay_saved_in_slices(tmp_path, c
     [
         (["--value_min=10"], "must be below --value_max"),
         (["--history=1024", "--batch_size=1000000", "--replay_size=1000000"], "lower --batch_size"),
+        (["--head=quantile", "--atoms=1024", "--batch_size=99999"], "or --atoms"),
         (["--summary_pattern=("], "--summary_pattern=("),
     ],
 )
