@@ -157,13 +157,13 @@ def _emulator_share(recipe: str) -> str:
         seconds = time.process_time() - started
     running = emulator.seconds["act"] / seconds
     copying = (emulator.seconds["cloneState"] + emulator.seconds["restoreState"]) / seconds
-    return f"| `{recipe}` | {running:.1%} | {copying:.1%} | {1 - running - copying:.1%} |"
+    return f"| `{recipe}` | {running + copying:.1%} | {running:.1%} | {copying:.1%} |"
 
 
 def main() -> None:
     with tf.Graph().as_default():
         _race()
-    print("| Share of time | Emulating frames | Saving and restoring | All else |")
+    print("| Share of time | In the emulator | Running frames | Saving and restoring |")
     print("| --- | --- | --- | --- |")
     for recipe in ATARI_RECIPES:
         print(_emulator_share(recipe), flush=True)

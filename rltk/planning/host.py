@@ -46,7 +46,7 @@ def cannot_restore(culprit: Any, why: str) -> UserError:
 
 
 class HostSimulator(Simulator):
-    """Steps walkers one by one through a Gymnasium environment, from a `tf.py_func`.
+    """Steps walkers one by one through a Gymnasium environment, from a `tf.numpy_function`.
 
     The environment, or a wrapper, has `save_state()` and `restore_state(state)`; or a subclass
     overrides `save` and `restore`. It reports success in `info["is_success"]`, lives in
@@ -118,7 +118,9 @@ class HostSimulator(Simulator):
                 raise
             return outputs
 
-        results = tf.py_func(run, [position.state, action, repeats, key], [x.dtype for x in specs])
+        results = tf.numpy_function(
+            run, [position.state, action, repeats, key], [x.dtype for x in specs]
+        )
         for result, spec in zip(results, specs, strict=True):
             result.set_shape([count, *spec.shape.as_list()])
         move = pack_leaves(layout, results)

@@ -60,7 +60,7 @@ class ExportedPrior(Policy):
             return [*actions, *memory]
 
         dtypes = [part.dtype for part in (spec, *state)]
-        action, *memory = tf.py_func(run, [*seen, *state], dtypes)
+        action, *memory = tf.numpy_function(run, [*seen, *state], dtypes)
         action.set_shape(timestep.first.shape.concatenate(spec.shape))
         memory = [tf.ensure_shape(new, old.shape) for new, old in zip(memory, state, strict=True)]
         return PolicyStep(action, {}, tuple(memory))
