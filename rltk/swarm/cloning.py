@@ -7,7 +7,7 @@ import tensorflow.compat.v1 as tf
 from rltk.graph import ArgumentChecker, as_key, checked_arguments, split_key, where_rows
 from rltk.graph.nests import as_tensors, leaves, map_leaves
 from rltk.graph.types import Nest, Seed, TensorLike
-from rltk.swarm.draws import draw_companions, uniform
+from rltk.swarm.draws import companions_for, uniform
 from rltk.swarm.scores import (
     Distance,
     checked_virtual_reward,
@@ -62,12 +62,15 @@ def iteration(
     """`virtual_reward`, then `clone_decision` with fresh companions."""
     with checked_arguments("iteration", name) as check:
         score_key, clone_key = split_key(as_key(seed))
+        companion_key, chance_key = split_key(clone_key)
+        rewards = real_numbers(check, "rewards", rewards, "N")
+        dead = dead_flags(check, "dead", dead, rewards, "N")
+        near, offers = companions_for(size_of(rewards), dead, [score_key, companion_key])
         exponents = dist_coef, reward_coef
         own, _ = checked_virtual_reward(
-            check, observations, rewards, None, dead, exponents, other_reward, distance, score_key
+            check, observations, rewards, near, None, exponents, other_reward, distance, None
         )
-        dead = dead_flags(check, "dead", dead, own, "N")
-        return decide(check, own, dead, own, dead, eps, clone_key)
+        return _compare(check, own, dead, own, dead, eps, offers, chance_key)
 
 
 def apply_clone(
@@ -117,11 +120,24 @@ def decide(
     seed: Seed,
 ) -> Cloning:
     """The clone rule, between virtual rewards `own` `[N]` and `offered` `[M]`."""
+    companion_key, chance_key = split_key(as_key(seed))
+    (companions,) = companions_for(size_of(own), offered_dead, [companion_key])
+    return _compare(check, own, dead, offered, offered_dead, eps, companions, chance_key)
+
+
+def _compare(
+    check: ArgumentChecker,
+    own: tf.Tensor,
+    dead: tf.Tensor,
+    offered: tf.Tensor,
+    offered_dead: tf.Tensor,
+    eps: TensorLike,
+    companions: tf.Tensor,
+    chance_key: tf.Tensor,
+) -> Cloning:
     eps = check.floats("eps", eps, "", above=0)
     is_finite = tf.reduce_all(tf.is_finite(own)) & tf.reduce_all(tf.is_finite(offered))
     own = check.require("virtual_rewards", own, is_finite, "finite")
-    companion_key, chance_key = split_key(as_key(seed))
-    companions = draw_companions(size_of(own), dead=offered_dead, seed=companion_key)
     chance = (tf.gather(offered, companions) - own) / tf.maximum(own, eps)
     wanted = dead | (chance > tf.cast(uniform(chance_key, tf.size(own)), own.dtype))
     is_possible = is_finite & ~tf.reduce_all(offered_dead)

@@ -37,24 +37,28 @@ def draw_companions(
         # A size that is known now stays known inside the branches.
         count = count if (known := tf.get_static_value(count)) is None else int(known)
         dead = tf.zeros([count], tf.bool) if dead is None else check.bools("dead", dead, "M")
-        key, alive = as_key(seed), tf.cast(~dead, tf.int32)
-        (size,), living = best_effort_shape(dead), tf.reduce_sum(alive)
+        return companions_for(count, dead, [as_key(seed)])[0]
 
-        def among_the_living() -> tf.Tensor:
-            places = tf.cumsum(alive, exclusive=True)
-            listed = tf.unsorted_segment_sum(alive * tf.range(size), places, size)
-            drawn = tf.cast(uniform(key, count) * tf.cast(living, tf.float32), tf.int32)
-            return tf.gather(listed, drawn)
 
-        def permutation() -> tf.Tensor:
-            # XLA sorts one array of integers three times as fast as keys with their indices.
-            tickets = tf.cast(_bits(key, size), tf.int64) * 2**32 + tf.cast(
-                tf.range(size), tf.int64
-            )
-            order = tf.bitwise.bitwise_and(tf.nn.top_k(tickets, size).values, 2**31 - 1)
-            return tf.gather(tf.cast(order, tf.int32), tf.range(count) % size)
+def companions_for(count: TensorLike, dead: tf.Tensor, keys: list[tf.Tensor]) -> list[tf.Tensor]:
+    """`draw_companions` for each key. The draws share one list of the living."""
+    alive = tf.cast(~dead, tf.int32)
+    (size,), living = best_effort_shape(dead), tf.reduce_sum(alive)
 
-        return tf.cond((living > 0) & (living < size), among_the_living, permutation)
+    def among_the_living() -> list[tf.Tensor]:
+        places = tf.cumsum(alive, exclusive=True)
+        listed = tf.unsorted_segment_sum(alive * tf.range(size), places, size)
+        drawn = (uniform(key, count) * tf.cast(living, tf.float32) for key in keys)
+        return [tf.gather(listed, tf.cast(place, tf.int32)) for place in drawn]
+
+    def permutation(key: tf.Tensor) -> tf.Tensor:
+        # XLA sorts one array of integers three times as fast as keys with their indices.
+        tickets = tf.cast(_bits(key, size), tf.int64) * 2**32 + tf.cast(tf.range(size), tf.int64)
+        order = tf.bitwise.bitwise_and(tf.nn.top_k(tickets, size).values, 2**31 - 1)
+        return tf.gather(tf.cast(order, tf.int32), tf.range(count) % size)
+
+    is_mixed = (living > 0) & (living < size)
+    return tf.cond(is_mixed, among_the_living, lambda: list(map(permutation, keys)), strict=True)
 
 
 def _bits(key: tf.Tensor, count: TensorLike) -> tf.Tensor:

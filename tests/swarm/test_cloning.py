@@ -6,6 +6,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from rltk import swarm
+from rltk.graph import split_key
 
 KEY = [1, 2]
 MANY = 20_000
@@ -89,6 +90,15 @@ def test_iterations_favour_the_well_rewarded():
     assert np.all(after >= rewards) and np.mean(after) > 600
     cross = swarm.cross_iteration(rewards, rewards, rewards, rewards + 1e6, joint=True, seed=KEY)
     assert np.mean(cross.mask) > 0.8
+
+
+def test_an_iteration_is_its_two_operators_in_turn():
+    points, dead = np.random.default_rng(0).normal(size=(50, 2)), np.arange(50) % 7 == 0
+    first, second = split_key(KEY)
+    scores = swarm.virtual_reward(points, points[:, 0], dead=dead, seed=first)
+    expected = swarm.clone_decision(scores.value, dead=dead, seed=second)
+    chained = swarm.iteration(points, points[:, 0], dead=dead, seed=KEY)
+    np.testing.assert_array_equal(chained, expected)
 
 
 def test_every_form_has_the_same_eps():
