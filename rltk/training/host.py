@@ -12,6 +12,7 @@ from rltk.envs.host import HostEnvs
 from rltk.envs.spaces import row_specs
 from rltk.graph.nests import leaves, pack_leaves
 from rltk.training.acting import ActingGraph, explain_failed_act
+from rltk.training.denormals import without_denormals
 from rltk.training.driver import Driver, check_metrics
 from rltk.training.job import Totals
 from rltk.training.monitor import Monitor
@@ -58,7 +59,8 @@ class HostDriver(Driver):
         self._observe = flat_callable(
             session, [self._observed], [self._clock, *leaves(self._block)]
         )
-        self._learn = flat_callable(session, list(self._metrics.values()), [self._update_index])
+        learn = flat_callable(session, list(self._metrics.values()), [self._update_index])
+        self._learn = without_denormals(learn)
         self._step = int(session.run(self.step))
         if self._step:
             session.run(self.learner.truncate_episodes())

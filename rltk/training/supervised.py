@@ -15,6 +15,7 @@ from rltk.errors import UserError
 from rltk.graph import fold_in, make_key, split_key, state_variable
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest
+from rltk.training.denormals import without_denormals
 from rltk.training.driver import not_finite
 from rltk.training.job import Job, Totals
 from rltk.training.sessions import flat_callable
@@ -78,7 +79,7 @@ class SupervisedJob(Job):
     def start(self, session: tf.Session) -> None:
         self.session, self._step = session, int(session.run(self.step))
         fetches = [self._next_step, *self._metrics.values()]
-        self._take_step = flat_callable(session, fetches, leaves(self._batch))
+        self._take_step = without_denormals(flat_callable(session, fetches, leaves(self._batch)))
         floats = [v for v in tf.global_variables() + tf.local_variables() if v.dtype.is_floating]
         self._finite = {v.op.name: tf.reduce_all(tf.is_finite(v)) for v in floats}
         if not self._step:
