@@ -27,6 +27,7 @@ class ScoreSettings(Settings):
     seeds: tuple[int, ...] = setting((0, 1, 2), "The seeds to run.", minimum=0)
     folder: str = setting("runs/scores", "Where the run folders go.")
     jobs: int = setting(2, "Runs at a time.", minimum=1)
+    flags: str = setting("", "Further flags for every run, with spaces; give them a new --folder.")
     metrics: str = setting(
         "eval_return_mean,last_return_mean", "Entries of result.json to show, or train_return."
     )
@@ -70,11 +71,11 @@ def _run(settings: ScoreSettings, recipes: list[str]) -> None:
     recipes = [recipe.removesuffix(".cfg") for recipe in recipes]
     if not [command_for(recipe) for recipe in recipes]:
         raise UserError("name at least one recipe, such as dqn_cartpole")
-    folder = Path(settings.folder)
+    folder, flags = Path(settings.folder), settings.flags.split()
     # A worker imports TensorFlow once for all its runs, so its first recipe decides --onednn.
     with ProcessPoolExecutor(settings.jobs) as pool:
         runs = {
-            recipe: [pool.submit(train, recipe, s, folder / recipe) for s in settings.seeds]
+            recipe: [pool.submit(train, recipe, s, folder / recipe, *flags) for s in settings.seeds]
             for recipe in recipes
         }
     print(f"\n| Recipe | Score | Seeds {', '.join(map(str, settings.seeds))} | Median |")
