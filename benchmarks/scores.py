@@ -27,7 +27,9 @@ class ScoreSettings(Settings):
     seeds: tuple[int, ...] = setting((0, 1, 2), "The seeds to run.", minimum=0)
     folder: str = setting("runs/scores", "Where the run folders go.")
     jobs: int = setting(2, "Runs at a time.", minimum=1)
-    flags: str = setting("", "Further flags for every run, with spaces; give them a new --folder.")
+    flags: str = setting(
+        "", "Further flags, with spaces, in which {seed} is the run's. Use a new --folder."
+    )
     metrics: str = setting(
         "eval_return_mean,last_return_mean", "Entries of result.json to show, or train_return."
     )
@@ -45,6 +47,7 @@ def command_for(recipe: str) -> str:
 def train(recipe: str, seed: int, folder: Path, *flags: str) -> dict[str, Any]:
     """The result of a run under `folder`, trained unless it has finished; empty if it fails."""
     logdir = folder / f"seed-{seed}"
+    flags = tuple(flag.replace("{seed}", str(seed)) for flag in flags)
     if not (logdir / "result.json").exists():
         words = [f"--flagfile={recipe}.cfg", f"--seed={seed}", f"--logdir={logdir}", *flags]
         command = importlib.import_module(f"experiments.{command_for(recipe)}")

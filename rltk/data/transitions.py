@@ -77,6 +77,21 @@ def require_rows(name: str, column: np.ndarray, holds: np.ndarray, expected: str
         )
 
 
+def observed_names(names: Iterable[str]) -> list[str]:
+    """Those of the column `names` that are the observation, or parts of it."""
+    return [name for name in names if f"{name}_".startswith("observation_")]
+
+
+def action_column(action: np.ndarray, actions: range) -> np.ndarray:
+    """`action` as int64 `[N]`, or a `UserError` unless each row is one of `actions`."""
+    if action.size != len(action):
+        raise UserError(f"column action must have shape [N], not {list(action.shape)}")
+    action = action.reshape(-1)
+    exists = (action >= actions.start) & (action < actions.stop) & (action % 1 == 0)
+    require_rows("action", action, exists, f"one of {actions.start} to {actions.stop - 1}")
+    return action.astype(np.int64)
+
+
 def _read_arrays(archive: zipfile.ZipFile, max_bytes: int) -> Columns:
     npy, sizes, entries = np.lib.format, {}, {}
     for entry in archive.namelist():
@@ -120,8 +135,7 @@ def _checked(
     version = columns.pop("format", np.array(FORMAT))
     if version.size != 1 or version.item() != FORMAT:
         raise UserError(f"its format is {version}, and this rltk reads format {FORMAT}")
-    observed = [name.removeprefix("next_") for name in columns]
-    observed = [name for name in observed if f"{name}_".startswith("observation_")]
+    observed = observed_names(name.removeprefix("next_") for name in columns)
     paired = [*(observed or ["observation"]), *(_MASKS[:1] if columns.keys() & _MASKS else ())]
     for name in (*paired, *(f"next_{name}" for name in paired), *_REQUIRED, *required):
         if name not in columns:
@@ -137,7 +151,7 @@ def _checked(
     for name, column in columns.items():
         if column.dtype.kind == "f":
             require_rows(name, column, np.isfinite(column), "a finite number")
-        if name in ("reward", *_FLAGS) or (name == "action" and actions is not None):
+        if name in ("reward", *_FLAGS):
             if column.size != rows:
                 raise UserError(f"column {name} must have shape [N], not {list(column.shape)}")
             columns[name] = column = column.reshape(rows)
@@ -145,10 +159,7 @@ def _checked(
             require_rows(name, column, (column == 0) | (column == 1), "0 or 1")
             columns[name] = column.astype(bool)
     if actions is not None:
-        action = columns["action"]
-        exists = (action >= actions.start) & (action < actions.stop) & (action % 1 == 0)
-        require_rows("action", action, exists, f"one of {actions.start} to {actions.stop - 1}")
-        columns["action"] = action.astype(np.int64)
+        columns["action"] = action_column(columns["action"], actions)
     return columns
 
 

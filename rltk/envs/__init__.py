@@ -2,7 +2,10 @@
 
 from rltk.envs.base import EnvStep, GraphEnv
 from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
+from rltk.envs.columns import Columns
+from rltk.envs.finite import FiniteWorld
 from rltk.envs.memory import Recall
+from rltk.envs.pucks import Pucks
 from rltk.envs.registry import register_graph_envs
 from rltk.envs.soccer import Soccer, SoccerState
 from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
@@ -21,11 +24,14 @@ __all__ = [
     "TWINS",
     "Acrobot",
     "CartPole",
+    "Columns",
     "EnvSpec",
     "EnvStep",
+    "FiniteWorld",
     "GraphEnv",
     "MountainCar",
     "Pendulum",
+    "Pucks",
     "Recall",
     "Soccer",
     "SoccerState",

@@ -12,13 +12,17 @@ from rltk.envs.base import GraphEnv
 
 # Named and not imported: stepping from the host takes a session, and those belong to `training`.
 _ENTRY_POINT = "rltk.training.graph_env:make_registered"
-_TEAM_SIZES = {"rltk/Soccer-v0": 1, "rltk/Soccer2v2-v0": 2}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "rltk/Columns-v0": {"graph_env": "rltk.envs:Columns"},
+    "rltk/Pucks-v0": {"graph_env": "rltk.envs:Pucks"},
+    "rltk/Soccer-v0": {"graph_env": "rltk.envs:Soccer", "team_size": 1},
+    "rltk/Soccer2v2-v0": {"graph_env": "rltk.envs:Soccer", "team_size": 2},
+}
 
 
 def register_graph_envs() -> None:
     """Adds the ids of the `rltk` namespace to Gymnasium."""
-    for env_id, team_size in _TEAM_SIZES.items():
-        options = {"graph_env": "rltk.envs:Soccer", "team_size": team_size}
+    for env_id, options in _OPTIONS.items():
         gymnasium.register(env_id, _ENTRY_POINT, kwargs=options)
 
 

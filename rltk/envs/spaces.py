@@ -95,6 +95,14 @@ def row_specs(nest: Nest) -> Nest:
     return map_leaves(lambda value: tf.TensorSpec(value.shape[1:], value.dtype), nest)
 
 
+def discrete_actions(spec: EnvSpec) -> range:
+    """The actions of a Discrete action space. Any other is a `UserError`."""
+    space = spec.action_space
+    if not isinstance(space, spaces.Discrete):
+        raise UserError(f"this method needs a Discrete action space, not {space}")
+    return range(int(space.start), int(space.start + space.n))
+
+
 def mask_size(action_space: spaces.Space) -> int:
     """The length of an action mask; for MultiDiscrete, each part's mask in turn."""
     if isinstance(action_space, spaces.Discrete):

@@ -1,5 +1,11 @@
 """Settings and the command line. Nothing here imports TensorFlow."""
 
+from rltk.settings.abstraction import (
+    AbstractionSettings,
+    CollectionSettings,
+    PipelineSettings,
+    PlanSettings,
+)
 from rltk.settings.actor_critic import (
     ActorCriticSettings,
     DDPGSettings,
@@ -23,8 +29,10 @@ from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
 
 __all__ = [
+    "AbstractionSettings",
     "ActorCriticSettings",
     "AgentSettings",
+    "CollectionSettings",
     "DDPGSettings",
     "DPIQNSettings",
     "DQNSettings",
@@ -33,6 +41,8 @@ __all__ = [
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
+    "PipelineSettings",
+    "PlanSettings",
     "PlaySettings",
     "RunSettings",
     "SACSettings",

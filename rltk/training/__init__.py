@@ -1,5 +1,6 @@
 """Drivers, the run loop and the run folder. This package owns every `Session`."""
 
+from rltk.training.abstraction import collect_transitions, train_abstraction
 from rltk.training.agent_job import train_agent
 from rltk.training.demonstrations import Demonstrations
 from rltk.training.environments import EnvSource
@@ -22,8 +23,10 @@ __all__ = [
     "SwarmJob",
     "Totals",
     "VQJob",
+    "collect_transitions",
     "film_policy",
     "run_job",
     "score_policy",
+    "train_abstraction",
     "train_agent",
 ]

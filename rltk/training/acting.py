@@ -1,8 +1,9 @@
 """A policy as a function of arrays."""
 
+import functools
 import itertools
 import re
-from collections.abc import Set
+from collections.abc import Callable, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from rltk.envs import EnvSpec, placeholders
 from rltk.envs.host import Arrays
 from rltk.envs.spaces import mask_size, row_specs
 from rltk.errors import NotFiniteError, UserError
-from rltk.graph import ArgumentChecker, TimeStep, make_key
+from rltk.graph import ArgumentChecker, TimeStep, as_key, make_key
 from rltk.graph.nests import map_leaves, name_leaves
 from rltk.training.driver import NO_ACTION
 from rltk.training.sessions import flat_callable
@@ -60,9 +61,12 @@ class Signature(NamedTuple):
     initial_state: dict[str, tf.Tensor]
 
 
-def greedy_signature(policy: Policy, spec: EnvSpec) -> Signature:
-    """Builds the greedy policy for batches of any size."""
-    graph = ActingGraph(policy, spec, None, make_key(0), greedy=True)
+def greedy_signature(policy: Policy, spec: EnvSpec, greedy: bool = True) -> Signature:
+    """Builds the policy for batches of any size.
+
+    Unless it is `greedy`, it gets a new key on each call, and the same ones in every session.
+    """
+    graph = ActingGraph(policy, spec, None, make_key(0) if greedy else as_key(1), greedy)
     state = name_leaves("state", graph.state)
     inputs = _timestep_names(graph.timestep) | state
     if not state:
@@ -91,25 +95,40 @@ class GreedyActor:
             raise UserError(f"the policy has {count} actions, which do not fit {spec.action_space}")
         self._is_fed = [name in inputs for name in timestep]
         self._action_count, self._starts = len(actions), list(starts.values())
-        self._call = flat_callable(
-            session,
-            [outputs[name] for name in (*actions, *(f"next_{name}" for name in starts))],
-            [inputs[name] for name in (*timestep, *starts) if name in inputs],
-        )
+        self._outputs, self._next_state = outputs, [outputs[f"next_{name}"] for name in starts]
+        self._feeds = [inputs[name] for name in (*timestep, *starts) if name in inputs]
+        self._act = self._callable([outputs[name] for name in actions])
 
     def initial_state(self, batch_size: int) -> Arrays:
         return [np.repeat(row, batch_size, axis=0) for row in self._session.run(self._starts)]
 
     def act(self, timestep: Arrays, state: Arrays) -> tuple[Arrays, Arrays]:
         """The actions and the next state."""
-        try:
-            outputs = self._call(*itertools.compress(timestep, self._is_fed), *state)
-        except tf.errors.InvalidArgumentError as error:
-            raise explain_failed_act(timestep, error) from error
+        outputs = self._run(self._act, timestep, state)
         return outputs[: self._action_count], outputs[self._action_count :]
+
+    def q_values(self, timestep: Arrays, state: Arrays) -> tuple[np.ndarray, Arrays]:
+        """A value agent's `[B, A]` Q-values, and the next state."""
+        values, *state = self._run(self._score, timestep, state)
+        return values, state
 
     def close(self) -> None:
         self._session.close()
+
+    @functools.cached_property
+    def _score(self) -> Callable[..., Arrays]:
+        if "q_values" not in self._outputs:
+            raise UserError("the policy gives no Q-values; it must come from a DQN run")
+        return self._callable([self._outputs["q_values"]])
+
+    def _callable(self, fetches: list[tf.Tensor]) -> Callable[..., Arrays]:
+        return flat_callable(self._session, [*fetches, *self._next_state], self._feeds)
+
+    def _run(self, call: Callable[..., Arrays], timestep: Arrays, state: Arrays) -> Arrays:
+        try:
+            return call(*itertools.compress(timestep, self._is_fed), *state)
+        except tf.errors.InvalidArgumentError as error:
+            raise explain_failed_act(timestep, error) from error
 
 
 def _require_fit(

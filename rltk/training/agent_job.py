@@ -158,7 +158,7 @@ class _AgentJob(Job):
             kept = best.copies
         names = [variable.op.name for variable in self._variables]
         values = dict(zip(names, self._session.run(kept), strict=True))
-        export_policy(self._agent, self._source.spec, values, folder / "policy")
+        export_policy(self._agent.make_policy, self._source.spec, values, folder / "policy")
         # The score is that of the file which users get.
         with contextlib.closing(load_policy(folder / "policy", self._source.spec)) as exported:
             returns = self._play(exported)

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from rltk.agents import Learner
 from rltk.data.transitions import Columns, read_transitions, require_rows
 from rltk.envs import EnvSpec, placeholders
-from rltk.envs.spaces import map_space
+from rltk.envs.spaces import discrete_actions, map_space
 from rltk.errors import UserError
 from rltk.graph import Transition, state_variable
 from rltk.graph.nests import name_leaves
@@ -86,9 +86,7 @@ class Demonstrations:
 def _read_for(path: Path, spec: EnvSpec) -> Columns:
     """The columns that `spec` has, in its dtypes, with `first` set at every break."""
     specs, space = column_names(spec.transition()), spec.action_space
-    actions = None
-    if isinstance(space, spaces.Discrete):
-        actions = range(int(space.start), int(space.start + space.n))
+    actions = discrete_actions(spec) if isinstance(space, spaces.Discrete) else None
     required = [name for name in specs if name not in ("first", "truncated")]
     found = read_transitions(path, required=required, actions=actions)
     found.setdefault("first", np.zeros_like(found["terminated"]))
@@ -109,11 +107,16 @@ def _read_for(path: Path, spec: EnvSpec) -> Columns:
     return columns
 
 
-def _fitted(name: str, column: np.ndarray, spec: tf.TensorSpec, space: Any) -> np.ndarray:
+def require_row_shape(name: str, column: np.ndarray, spec: tf.TensorSpec) -> None:
+    """Raises `UserError` unless each row has the shape of `spec`, apart from axes of size 1."""
     shape, own = spec.shape.as_list(), list(column.shape[1:])
     if [size for size in own if size != 1] != [size for size in shape if size != 1]:
         raise UserError(f"each row of column {name} has shape {own}, not {shape}")
-    column = column.reshape(len(column), *shape)
+
+
+def _fitted(name: str, column: np.ndarray, spec: tf.TensorSpec, space: Any) -> np.ndarray:
+    require_row_shape(name, column, spec)
+    column = column.reshape(len(column), *spec.shape.as_list())
     with np.errstate(over="ignore", invalid="ignore"):
         fitted = np.ascontiguousarray(column, spec.dtype.as_numpy_dtype)
     is_kept = np.isfinite(fitted) if spec.dtype.is_floating else fitted == column

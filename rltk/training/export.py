@@ -2,12 +2,13 @@
 
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Agent
+from rltk.agents import Policy
 from rltk.envs import EnvSpec
 from rltk.errors import UserError, describe_failure
 from rltk.files import PARTIAL_SUFFIX, writing
@@ -19,11 +20,17 @@ from rltk.training.stores import VariableStore
 _ACT, _START = "serving_default", "initial_state"
 
 
-def export_policy(agent: Agent, spec: EnvSpec, values: dict[str, np.ndarray], path: Path) -> None:
-    """Builds `agent`'s policy alone, gives its variables `values` by name, and saves it."""
+def export_policy(
+    make_policy: Callable[[EnvSpec, tf.Variable], Policy],
+    spec: EnvSpec,
+    values: dict[str, np.ndarray],
+    path: Path,
+    greedy: bool = True,
+) -> None:
+    """Builds a policy alone, gives its variables `values` by name, and saves it."""
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
     with tf.Graph().as_default():
-        signature = greedy_signature(agent.make_policy(spec, state_variable("step")), spec)
+        signature = greedy_signature(make_policy(spec, state_variable("step")), spec, greedy)
         store = VariableStore(tf.global_variables())
         definitions = {_ACT: _definition(signature.inputs, signature.outputs)}
         if signature.initial_state:
@@ -43,6 +50,11 @@ def export_policy(agent: Agent, spec: EnvSpec, values: dict[str, np.ndarray], pa
                 raise OSError(error.message.strip().splitlines()[-1]) from error
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
+
+
+def policy_folder(path: Path) -> Path:
+    """The exported policy that `path` means: the folder itself, or that of the run in it."""
+    return path if (path / "saved_model.pb").exists() else path / "policy"
 
 
 def load_policy(path: Path, spec: EnvSpec) -> GreedyActor:

@@ -65,8 +65,13 @@ class GraphBatch(HostEnvs):
         timestep = self._carry(outputs[size : 2 * size])
         return HostStep(reward.tolist(), terminated, truncated, reached, timestep, info)
 
+    @property
+    def state(self) -> Any:
+        """The environments' state, as arrays."""
+        return pack_leaves(self._carried, self._state)[0]
+
     def render(self) -> Any:
-        return self._env.render(pack_leaves(self._carried, [part[0] for part in self._state])[0])
+        return self._env.render(map_leaves(lambda part: part[0], self.state))
 
     def close(self) -> None:
         self._session.close()

@@ -18,7 +18,7 @@ from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.settings import PlaySettings, SwarmSettings
 from rltk.training.environments import EnvSource
-from rltk.training.export import load_policy
+from rltk.training.export import load_policy, policy_folder
 from rltk.training.games import Games, explained
 from rltk.training.graph_env import GymnasiumAdapter
 from rltk.training.sessions import NestCallable
@@ -44,8 +44,7 @@ class ExportedPrior(Policy):
     """The greedy policy that a run exported. It has its own session, so XLA cannot compile it."""
 
     def __init__(self, path: Path, spec: EnvSpec) -> None:
-        is_policy = (path / "saved_model.pb").exists()
-        self._actor, self._spec = load_policy(path if is_policy else path / "policy", spec), spec
+        self._actor, self._spec = load_policy(policy_folder(path), spec), spec
 
     def initial_state(self, batch_size: int) -> Nest:
         return tuple(map(tf.constant, self._actor.initial_state(batch_size)))

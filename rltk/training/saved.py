@@ -1,6 +1,7 @@
 """Scoring and filming a policy that a run exported."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ def score_policy(
     seed: int = 0,
     max_steps: int = 0,
     epsilon: float = 0.0,
+    before_step: Callable[[], object] = lambda: None,
 ) -> np.ndarray:
     """The returns of the policy exported at `path`, on the episodes that a run's `seed` gives."""
     with (
@@ -28,7 +30,9 @@ def score_policy(
     ):
         cap = evaluation.step_cap(source, max_steps)
         first_seed = evaluation.episode_seed(seed)
-        return evaluation.play_episodes(actor, envs, episodes, first_seed, cap, epsilon=epsilon)
+        return evaluation.play_episodes(
+            actor, envs, episodes, first_seed, cap, before_step, epsilon
+        )
 
 
 def film_policy(

@@ -85,7 +85,7 @@ class SupervisedJob(Job):
         if not self._step:
             with self.explaining_faults():
                 self.initialize()
-            self._check_variables(0)
+            self.check_variables(0)
         self.is_done = self.should_stop()
 
     def advance(self, until: int) -> tuple[int, Totals]:
@@ -99,7 +99,7 @@ class SupervisedJob(Job):
                 sums[name] += float(value)
             self._step, self.is_done = int(step), self.should_stop()
         # Metrics come from before an update, so the last one could still have done harm.
-        self._check_variables(start)
+        self.check_variables(start)
         return self._step, {name: (total, self._step - start) for name, total in sums.items()}
 
     @contextlib.contextmanager
@@ -118,7 +118,8 @@ class SupervisedJob(Job):
         rows = batch_rows(len(self._arrays[0]), self._batch_size, self._seed, self._step)
         return [array[rows] for array in self._arrays]
 
-    def _check_variables(self, start: int) -> None:
+    def check_variables(self, start: int) -> None:
+        """Raises `NotFiniteError` if a variable has become NaN or infinite since step `start`."""
         for name, is_finite in self.session.run(self._finite).items():
             if not is_finite:
                 raise not_finite(f"the variable {name}", start, self._step, self.advice)

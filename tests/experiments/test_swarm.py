@@ -95,7 +95,7 @@ class Heading(agents.Policy):
 
 def test_an_exported_policy_leads_the_walkers(tmp_path):
     spec = EnvSpec(Maze.observation_space, Maze.action_space, masked=True)
-    export_policy(Heading(), spec, {"step": 0}, tmp_path / "run/policy")
+    export_policy(Heading().make_policy, spec, {"step": 0}, tmp_path / "run/policy")
     flags = [f"--prior={tmp_path / 'run'}", "--prior_epsilon=0", "--walkers=1", "--horizon=1"]
     flags += ["--env=tests.planning.mazes:GraphMaze", "--steps=4", "--gif=false"]
     assert run(tmp_path / "swarm", *flags)["driver"] == "graph"

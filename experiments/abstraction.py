@@ -1,0 +1,42 @@
+"""Turn logged transitions into a small MDP, and plan in it.
+
+Example: python -m experiments.abstraction --flagfile=abstraction_pucks.cfg --logdir=runs/pucks
+
+With neither --data nor --env, it collects from Column World. With --data alone, the planned policy
+is exported but not played.
+"""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import rltk
+from rltk.settings import (
+    AbstractionSettings,
+    CollectionSettings,
+    EnvSettings,
+    PipelineSettings,
+    PlanSettings,
+    RunSettings,
+    run_command,
+)
+
+from . import RECIPES
+
+
+def _run(run: RunSettings, env: EnvSettings, collection: CollectionSettings, *rest: Any) -> None:
+    if not env.env and not collection.data:
+        env = dataclasses.replace(env, env="rltk/Columns-v0")
+    rltk.training.train_abstraction(run, env, collection, *rest)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    run = RunSettings.with_defaults(steps=2_000, log_every=100, checkpoint_every=1_000)
+    groups = [run, EnvSettings.with_defaults(env=""), CollectionSettings, PipelineSettings]
+    groups += [AbstractionSettings, PlanSettings]
+    return run_command(_run, groups, argv, about=__doc__, recipes=RECIPES)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

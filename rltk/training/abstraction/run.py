@@ -1,0 +1,34 @@
+"""State abstraction in a run folder."""
+
+from typing import Any
+
+from rltk.settings import (
+    AbstractionSettings,
+    CollectionSettings,
+    EnvSettings,
+    PipelineSettings,
+    PlanSettings,
+    RunSettings,
+)
+from rltk.training.abstraction.partition import PartitionJob
+from rltk.training.abstraction.problem import Problem
+from rltk.training.abstraction.variational import VariationalJob
+from rltk.training.loop import run_job
+
+
+def train_abstraction(
+    run: RunSettings,
+    env: EnvSettings,
+    collection: CollectionSettings,
+    pipeline: PipelineSettings,
+    model: AbstractionSettings,
+    plan: PlanSettings,
+) -> dict[str, Any]:
+    """Collects or loads transitions, fits clusters, plans and evaluates. Returns result.json.
+
+    With `collection.data`, `env.env` may be empty. The plan is then exported but not played.
+    """
+    problem = Problem(env, collection, pipeline, run.seed)
+    job = PartitionJob if model.method == "partition" else VariationalJob
+    settings = [env, collection, pipeline, model, plan]
+    return run_job("abstraction", lambda: job(problem, model, plan, run.seed), run, settings)
