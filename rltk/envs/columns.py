@@ -1,4 +1,4 @@
-"""Column World (Lehnert and Littman, 2019), as Biza et al. (2021) use it."""
+"""Column World, as Biza et al. (2021) use it."""
 
 import numpy as np
 import tensorflow.compat.v1 as tf

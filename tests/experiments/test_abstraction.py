@@ -111,6 +111,17 @@ def test_several_tasks_share_the_rows_and_each_has_its_q_values():
     assert_array_equal(reached, rows["info_next_label"])
 
 
+def test_several_tasks_are_planned_and_held_out_rows_can_differ(tmp_path, no_pictures):
+    flags = ["--flagfile=abstraction_pucks_2x2.cfg", *SMALL, "--steps=200", "--rows=1000"]
+    flags += ["--method=gmm", "--tasks=row2, stack2", "--goals=", "--save_transitions"]
+    flags += ['--env_kwargs={"grid": 2, "noise": 0.01}', '--held_out_kwargs={"noise": 0}']
+    result, rows = fit(tmp_path, *flags), data.read_transitions(tmp_path / "transitions.npz")
+    assert result["eval_return_mean"] == result["row2_return_mean"] >= 0.9
+    assert result["stack2_return_mean"] >= 0.9 and rows["q_values"].shape == (1000, 2, 4)
+    assert_array_equal(rows["held_out"], rows["observation_image"][:, 0, 0] == 0)
+    assert rows["held_out"].sum() == result["held_out_rows"] == 200
+
+
 def test_a_saved_dqn_gives_q_values_to_new_rows_and_to_a_file(tmp_path, no_pictures):
     teacher, own = tmp_path / "dqn", ["--steps=64", "--driver=host", "--eval_episodes=5"]
     assert dqn.main([f"--logdir={teacher}", "--env=FrozenLake-v1", *own]) == 0

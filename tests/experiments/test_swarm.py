@@ -4,7 +4,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from PIL import Image
 
-from experiments import swarm
+from experiments import dqn, swarm
 from rltk import agents
 from rltk.data import read_transitions
 from rltk.envs import EnvSpec
@@ -14,7 +14,7 @@ from rltk.training import Demonstrations
 from rltk.training.evaluation import episode_seed
 from rltk.training.export import export_policy
 from tests.planning.mazes import Maze, Scripted, shortest_path
-from tests.support import assert_same_state, initialise, result_of
+from tests.support import assert_same_state, initialise, result_of, saved_state
 
 MAZE = "--env=tests.planning.mazes:Maze"
 
@@ -45,6 +45,11 @@ def test_it_balances_the_pole_and_leaves_a_gif_and_demonstrations(tmp_path, sess
     demonstrations.load(session)
     stored = session.run(learner.replay.sample(2_000, [0, 1]).observation)
     assert set(map(tuple, stored)) == set(map(tuple, seen[:-1]))
+
+    flags = [f"--demonstrations={tmp_path / 'transitions.npz'}", "--driver=host", "--steps=5"]
+    assert dqn.main([f"--logdir={tmp_path / 'dqn'}", "--eval_episodes=1", *flags]) == 0
+    saved = saved_state(tmp_path / "dqn").values()
+    assert any(np.array_equal(x[:80], seen[:-1]) for x in saved if x.ndim == 2)
 
 
 def test_a_resumed_wave_equals_an_unbroken_one(tmp_path, capsys):
