@@ -50,7 +50,9 @@ def _evaluate(logdir: str, argv: Sequence[str]) -> None:
         raise UserError(f"{folder} holds no exported policy; a run writes one when it finishes")
     if (folder / "checkpoints").is_dir() and not (folder / "result.json").exists():
         print(f"warning: {policy} dates from before the run's latest steps", file=sys.stderr)
-    settings, env = parse_flags([*_saved_flags(policy.resolve().parent), *argv], GROUPS)
+    # A policy may name an environment of its own, such as that of another goal.
+    saved = [*_saved_flags(policy.resolve().parent), *_saved_flags(policy)]
+    settings, env = parse_flags([*saved, *argv], GROUPS)
     if settings.gif and not settings.gif.lower().endswith(".gif"):
         raise UserError(f"--gif={settings.gif}: the name must end in .gif")
     source = rltk.training.EnvSource(env)

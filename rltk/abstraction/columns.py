@@ -70,10 +70,17 @@ def checked_columns(columns: Columns, actions: range | None, tasks: Sequence[str
         elif name == "held_out":
             require_rows(name, column, (column == 0) | (column == 1), "0 or 1")
             columns[name] = _flat(name, column).astype(bool)
-        elif f"{name}_".startswith("reward_"):
+        elif name in ("action_mask", "next_action_mask") and column.shape[1:] != (len(actions),):
+            raise UserError(
+                f"column {name} must have shape [N, {len(actions)}], not {list(column.shape)}"
+            )
+        elif f"{name}_".startswith("reward_") and (
+            column.size == len(column) or name.removeprefix("reward_") in tasks
+        ):
             columns[name] = _floats(name, _flat(name, column))
     for name in observed_names(columns):
         columns[name], columns[f"next_{name}"] = _state_pair(name, columns)
+    columns.pop("task_done", None)
     if tasks:
         columns["task_done"] = np.stack([columns[f"reward_{task}"] > 0 for task in tasks], 1)
     return columns

@@ -101,7 +101,7 @@ def prepare_transitions(
     if settings.goal_rows:
         labels = [columns[name] for name in columns.keys() & {"label", "next_label"}]
         new_label = int(np.max(labels, initial=-1)) + 1
-        train, validation = (_with_goal_rows(part, new_label) for part in (train, validation))
+        train = _with_goal_rows(train, new_label, 0 if settings.advantages else 1)
     originals = len(train["action"])
     if settings.oversample:
         train = _oversampled(train, random)
@@ -159,14 +159,15 @@ def _split(columns: Columns, fraction: float, random: np.random.Generator) -> li
     return [_rows(columns, order[~held]), _rows(columns, order[held])]
 
 
-def _with_goal_rows(columns: Columns, new_label: int) -> Columns:
+def _with_goal_rows(columns: Columns, new_label: int, q_value: int) -> Columns:
     """The row that reached a goal no longer ends. A new one stays at the goal, and does."""
     reached = columns["terminated"] & (columns["reward"] > 0)
     columns = columns | {"terminated": columns["terminated"] & ~reached}
     if "next_label" in columns:
         columns["next_label"] = np.where(reached, new_label, columns["next_label"])
     added = _rows(columns, reached)
-    constants = {"action": 0, "terminated": 1, "q_values": 1, "next_q_values": 1, "task_done": 0}
+    constants = {"action": 0, "terminated": 1, "task_done": 0}
+    constants |= dict.fromkeys(("q_values", "next_q_values"), q_value)
     constants |= {name: 0 for name in added if f"{name}_".startswith("reward_")}
     for name, column in added.items():
         added[name] = added.get(f"next_{name}", column)

@@ -61,6 +61,10 @@ class GraphEnv(abc.ABC):
         """The legal actions in `state`, bool `[B, A]`; `None` if all are always legal."""
         return None
 
+    def is_success(self, step: EnvStep) -> tf.Tensor:
+        """Bool `[B]`: if `step` terminated, whether at a goal. Planners shun other endings."""
+        return tf.cast((step.info or {}).get("is_success", False), tf.bool)
+
     def render(self, state: Any) -> np.ndarray | None:
         """A uint8 `[H, W, 3]` picture, from one environment's state as NumPy arrays. Optional."""
         return None

@@ -106,6 +106,9 @@ class Acrobot(GraphEnv):
             terminated=above_line,
         )
 
+    def is_success(self, step: EnvStep) -> tf.Tensor:
+        return step.terminated
+
     @staticmethod
     def _rates(state: tf.Tensor, torque: tf.Tensor) -> tf.Tensor:
         """The time derivative of `state`, from inertia @ accelerations = forces.
@@ -175,6 +178,9 @@ class MountainCar(GraphEnv):
         arrived = (position >= self._GOAL) & (velocity >= 0)
         reward = -tf.ones_like(position, tf.float32)
         return EnvStep(state, tf.cast(state, tf.float32), reward, arrived)
+
+    def is_success(self, step: EnvStep) -> tf.Tensor:
+        return step.terminated
 
 
 class Pendulum(GraphEnv):

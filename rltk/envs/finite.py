@@ -69,6 +69,9 @@ class FiniteWorld(GraphEnv):
         terminated = look_up(self.endings.ravel(), move, tf.bool)
         return EnvStep(state, self.observe(state, key), reward, terminated, info=info)
 
+    def is_success(self, step: EnvStep) -> tf.Tensor:
+        return step.reward > 0
+
 
 def look_up(table: np.ndarray, index: tf.Tensor, dtype: tf.DType = tf.float32) -> tf.Tensor:
     """The rows of a NumPy `table` at `index`."""

@@ -32,3 +32,6 @@ class Recall(GraphEnv):
         observation = self._cues + tf.cast(time + 1 >= self._delay, tf.int32)
         reward = tf.cast(answered & tf.equal(action, cue), tf.float32)
         return EnvStep((cue, time + 1), observation, reward, answered)
+
+    def is_success(self, step: EnvStep) -> tf.Tensor:
+        return step.reward > 0

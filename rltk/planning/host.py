@@ -41,7 +41,8 @@ def cannot_restore(culprit: Any, why: str) -> UserError:
     """The error for an environment or wrapper that walkers cannot copy."""
     return UserError(
         f"{type(culprit).__name__} cannot be planned in: {why}. It needs save_state() and "
-        "restore_state(state) methods that cover all its state, or a wrapper that has them"
+        "restore_state(state) methods that cover all its state, or a wrapper that has them, "
+        "and must draw any chance from np_random"
     )
 
 

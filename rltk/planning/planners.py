@@ -37,7 +37,7 @@ class Decision(NamedTuple):
             -inf; `None` for Box actions.
         samples: The simulator steps taken.
         depth: The voters' mean number of steps from the root.
-        is_finite: False if a reward or an observation was NaN or infinite. Check it.
+        is_finite: False if a reward, or a distance between walkers, was NaN or infinite.
     """
 
     action: tf.Tensor
@@ -57,7 +57,7 @@ class Path(NamedTuple):
         reward: Its total reward, float64.
         dead: Whether it died, as did the whole swarm.
         samples: The simulator steps that the whole swarm took.
-        is_finite: False if a reward or an observation was NaN or infinite. Check it.
+        is_finite: False if a reward, or a distance between walkers, was NaN or infinite.
     """
 
     actions: tf.Tensor
@@ -171,7 +171,7 @@ class Planner:
 
         The path is that of the best-rewarded walker, among the living if there are any.
         """
-        # Only a mask can cut a move short, and the budget, which does so once.
+        # A mask can cut any move short. The end of the budget gets one extra.
         shortest = 1 if self._simulator.spec.masked else self._settings.repeat
         search = dataclasses.replace(self._search, history=math.ceil(max_steps / shortest) + 1)
 

@@ -19,7 +19,7 @@ from rltk.settings import SwarmSettings
 from rltk.swarm.scores import Distance
 
 # Walkers spread out for this many moves before the first of them clones.
-_FREE_MOVES = 2
+FREE_MOVES = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Search:
     def _clone(self, state: Swarm, key: tf.Tensor) -> Swarm:
         walkers, count = state.walkers, self.settings.walkers
         nobody = swarm.Cloning(tf.range(count), tf.zeros([count], tf.bool))
-        is_due = state.iteration >= _FREE_MOVES
+        is_due = state.iteration >= FREE_MOVES
         companions, mask = only_if(is_due, lambda: self._choose(walkers, key), nobody)
         is_finite = state.is_finite & (companions[0] >= 0)
         if self.settings.keep_best:
@@ -196,6 +196,9 @@ class Search:
         total, depth = walkers.total + reward, walkers.depth + move.steps
         latest = tf.where_v2(moving, reward, walkers.score)
         ended = move.terminated | move.truncated | (depth >= steps_left)
+        if self.history > 1:
+            # A path must hold every move whose reward it counts.
+            ended |= walkers.moves + 1 >= self.history
         dies = moving & ((rules.death or self._dies)(move) | _is_stuck(move.position, ended))
         slot = moving[:, None] & tf.equal(walkers.moves[:, None], tf.range(self.history))
         action_slot = tf.reshape(slot, [count, self.history] + [1] * (action.shape.rank - 1))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from rltk.envs import Acrobot, EnvSpec, GraphEnv, MountainCar, encode_observation
+from rltk.envs import EnvSpec, GraphEnv, encode_observation
 from rltk.envs.spaces import row_specs, tensor_specs
 from rltk.graph import fold_in, make_key, where_rows
 from rltk.graph.nests import leaves, map_leaves
@@ -81,7 +81,7 @@ class Simulator(abc.ABC):
 
 
 class GraphSimulator(Simulator):
-    """Simulates with a `GraphEnv`, which reports success in a bool `info["is_success"]`."""
+    """Simulates with a `GraphEnv`, whose `is_success` tells goals from deaths."""
 
     compiles = True
 
@@ -104,8 +104,7 @@ class GraphSimulator(Simulator):
         def everyone() -> tuple[Nest, ...]:
             result = self._env.step(position.state, action, key)
             truncated = never if result.truncated is None else result.truncated
-            has_goal = isinstance(self._env, Acrobot | MountainCar)
-            won = result.terminated & tf.cast((result.info or {}).get("is_success", has_goal), bool)
+            won = result.terminated & self._env.is_success(result)
             reached = self.position(result.state, result.observation)
             return reached, tf.cast(result.reward, tf.float64), result.terminated, truncated, won
 

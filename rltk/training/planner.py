@@ -9,6 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk import planning
 from rltk.agents import Policy, PolicyStep
+from rltk.data.notes import warn
 from rltk.envs import EnvSpec, placeholders
 from rltk.envs.failures import explain_env_error
 from rltk.errors import NotFiniteError, UserError
@@ -16,6 +17,7 @@ from rltk.files import user_path
 from rltk.graph import TimeStep, fold_in, make_key
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
+from rltk.planning.search import FREE_MOVES
 from rltk.settings import PlaySettings, SwarmSettings
 from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy, policy_folder
@@ -89,6 +91,12 @@ class GamePlanner:
     ) -> None:
         if play.replan_every and (play.planner != "wave" or play.replan_every > settings.horizon):
             raise UserError("--replan_every needs --planner=wave, and must be at most --horizon")
+        move = settings.walkers * max(settings.repeat, int(settings.repeat_mean))
+        if play.planner == "fmc" and settings.budget() <= FREE_MOVES * move:
+            warn(
+                f"walkers first clone after {FREE_MOVES} moves, so a search this short ignores "
+                "rewards; raise --horizon or --samples, or use --planner=shooting"
+            )
         self._repeat, self._replan_every = settings.repeat, play.replan_every
         self.simulator = _make_simulator(source, play, resources)
         self.driver = "compiled" if self.simulator.compiles else "host"

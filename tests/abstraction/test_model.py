@@ -92,6 +92,13 @@ def test_the_loss_is_its_weighted_terms(session):
     assert_allclose(loss, expected, rtol=1e-5)
 
 
+def test_states_are_clustered_by_their_mean_without_noise(session):
+    model, now, *_ = build(mean_spread=1)
+    posteriors = model.posterior(now), model.prior(model.encode(now)[0]).responsibilities
+    initialise(session)
+    assert_allclose(*session.run(posteriors))
+
+
 @pytest.mark.parametrize("both", [False, True])
 def test_gradients_go_where_the_options_say(session, both):
     model, _, then, targets, (loss, _) = build(both_states=both, taken_action_only=both)

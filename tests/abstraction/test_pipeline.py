@@ -125,6 +125,7 @@ def test_histogram_counts_add_up(tmp_path):
         ({"observation_hand": np.arange(50) * 999}, {}, "column observation_hand has whole"),
         ({"held_out": np.ones(50)}, {}, "column held_out holds out 50"),
         ({"reward": np.zeros(50)}, {"oversample": True}, "column reward none"),
+        ({"action_mask": np.ones((50, 4), bool)}, {}, r"action_mask must have shape \[N, 3\]"),
         ({}, {"limit_rows": 4}, "column action has 4 rows"),
         ({}, {"tasks": ["c"]}, "column reward_c is missing"),
         (tagged(shape=(6, 5)), {"image_size": 4}, r"column observation_image has shape \[6, 5\]"),

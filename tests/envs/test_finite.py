@@ -67,6 +67,16 @@ def test_columns_move_within_walls_and_pay_from_the_last():
     assert not result.terminated.numpy().any()
 
 
+def test_columns_appear_as_their_digits_and_the_test_digits_are_others(monkeypatch):
+    numbers = np.arange(5000)
+    images = np.stack([numbers // 500, numbers % 500 // 100], 1).astype(np.uint8)[:, None, :, None]
+    monkeypatch.setattr("rltk.envs.columns.load_mnist", lambda: (images, numbers // 500))
+    for pool, hundreds in (("train", {0, 1, 2, 3}), ("test", {4})):
+        (index, _), seen = envs.Columns(digits=pool).reset(KEY, 200)
+        assert_array_equal(seen[:, 0, 0], index % 3)
+        assert set(seen[:, 0, 1].numpy()) == hundreds
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [

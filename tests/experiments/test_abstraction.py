@@ -67,18 +67,28 @@ def test_a_users_file_needs_no_environment_and_resumes_exactly(columns_run, tmp_
     rows = data.read_transitions(columns_run / "transitions.npz")
     own = {name: rows[name][:60] for name in ("action", "reward", "terminated")}
     own |= {f"{p}observation": rows[f"info_{p}label"][:60] + 7 for p in ("", "next_")}
-    np.savez(tmp_path / "own.npz", q_values=rows["q_values"][:60, 0], **own)
+    own |= dict.fromkeys(("action_mask", "next_action_mask"), np.ones((60, 4)))
+    own |= {"reward_far": own["reward"], "reward_parts": np.zeros((60, 2))}
+    np.savez(tmp_path / "own.npz", info_q_values=rows["q_values"][:60, 0], **own)
     flags = [
         f"--data={tmp_path / 'own.npz'}",
-        "--method=gmm",
         "--plan=mean_q",
         "--prune_below=0.01",
+        "--clusters=40",
     ]
     fit(tmp_path / "whole", *flags, "--steps=100")
-    fit(tmp_path / "parts", *flags, "--steps=30")
+    fit(tmp_path / "parts", *flags, "--steps=30", "--goals=far")
+    assert (tmp_path / "parts/policy_far").exists()
     assert "eval_return_mean" not in fit(tmp_path / "parts", *flags, "--steps=100")
     assert_same_state(tmp_path / "whole", tmp_path / "parts")
-    acted = call_policy(tmp_path / "parts", observation=np.int32([7, 8]))
+    assert not (tmp_path / "parts/policy_far").exists()
+    tables = np.load(tmp_path / "parts/abstraction.npz")
+    pruned = tables["weights"] == 0
+    assert pruned.any() and not tables["transitions"][..., pruned].any()
+    assert_allclose(tables["transitions"].sum(2), 1)
+    mask = np.array([[1, 1, 1, 0], [1, 1, 1, 1]], bool)
+    acted = call_policy(tmp_path / "parts", observation=np.int32([7, 8]), action_mask=mask)
+    assert acted["action"][0] != 3 == acted["action"][1]
     assert_allclose(acted["q_values"], [[7.29, 7.29, 7.29, 8.1], [8.1, 8.1, 7.29, 9]], atol=0.01)
 
 
@@ -111,8 +121,8 @@ def test_several_tasks_share_the_rows_and_each_has_its_q_values():
     assert_array_equal(reached, rows["info_next_label"])
 
 
-def test_several_tasks_are_planned_and_held_out_rows_can_differ(tmp_path, no_pictures):
-    flags = ["--flagfile=abstraction_pucks_2x2.cfg", *SMALL, "--steps=200", "--rows=1000"]
+def test_several_tasks_are_planned_and_held_out_rows_can_differ(tmp_path, no_pictures, capsys):
+    flags = ["--flagfile=abstraction_pucks_2x2.cfg", *SMALL, "--steps=200", "--limit_rows=1000"]
     flags += ["--method=gmm", "--tasks=row2, stack2", "--goals=", "--save_transitions"]
     flags += ['--env_kwargs={"grid": 2, "noise": 0.01}', '--held_out_kwargs={"noise": 0}']
     result, rows = fit(tmp_path, *flags), data.read_transitions(tmp_path / "transitions.npz")
@@ -120,6 +130,9 @@ def test_several_tasks_are_planned_and_held_out_rows_can_differ(tmp_path, no_pic
     assert result["stack2_return_mean"] >= 0.9 and rows["q_values"].shape == (1000, 2, 4)
     assert_array_equal(rows["held_out"], rows["observation_image"][:, 0, 0] == 0)
     assert rows["held_out"].sum() == result["held_out_rows"] == 200
+    capsys.readouterr()
+    assert evaluate.main([f"--logdir={tmp_path}"]) == 0
+    assert json.loads(capsys.readouterr().out)["eval_return_mean"] == result["row2_return_mean"]
 
 
 def test_a_saved_dqn_gives_q_values_to_new_rows_and_to_a_file(tmp_path, no_pictures):
@@ -147,6 +160,8 @@ def test_a_saved_dqn_gives_q_values_to_new_rows_and_to_a_file(tmp_path, no_pictu
         (["--rows=100000000", "--env=rltk/Pucks-v0"], None, "lower --rows"),
         (["--rows=50", "--goals=row2"], None, "needs a column reward_row2"),
         (["--goals=x"], {"reward_x": np.zeros(3000)}, "column reward_x is never above 0"),
+        (["--goals=x"], {"reward_x": np.full(3000, 0.5)}, "reach --goal_threshold=0.99"),
+        ([], {"q_values": np.zeros((3000, 2, 4)), "next_q_values": None}, "name them in --tasks"),
         ([], {"q_values": None}, "column q_values is missing"),
         ([], {"reward": np.zeros(2999)}, "column reward has 2,999 rows"),
         ([], {"reward": np.full(3000, np.nan)}, "column reward, row 0"),

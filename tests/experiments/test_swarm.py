@@ -52,6 +52,13 @@ def test_it_balances_the_pole_and_leaves_a_gif_and_demonstrations(tmp_path, sess
     assert any(np.array_equal(x[:80], seen[:-1]) for x in saved if x.ndim == 2)
 
 
+def test_the_swarm_outlasts_random_shooting_on_cartpole_at_one_budget(tmp_path):
+    flags = ["--walkers=16", "--horizon=30", "--gif=false", "--eval_episodes=3"]
+    fmc, shooting = (run(tmp_path / x, *flags, f"--planner={x}") for x in ("fmc", "shooting"))
+    assert fmc["samples_per_action"] <= shooting["samples_per_action"] * 1.05 <= 16 * 30 * 1.05
+    assert fmc["eval_return_mean"] > shooting["eval_return_mean"]
+
+
 def test_a_resumed_wave_equals_an_unbroken_one(tmp_path, capsys):
     flags = [MAZE, "--planner=wave", "--eval_max_steps=20", "--gif=false"]
     whole = run(tmp_path / "whole", *flags[:-1], "--eval_episodes=2")
@@ -98,12 +105,13 @@ class Heading(agents.Policy):
         return agents.PolicyStep(tf.where_v2(timestep.action_mask[:, 3], 4, 2), {}, state)
 
 
-def test_an_exported_policy_leads_the_walkers(tmp_path):
+def test_an_exported_policy_leads_the_walkers(tmp_path, capsys):
     spec = EnvSpec(Maze.observation_space, Maze.action_space, masked=True)
     export_policy(Heading().make_policy, spec, {"step": 0}, tmp_path / "run/policy")
     flags = [f"--prior={tmp_path / 'run'}", "--prior_epsilon=0", "--walkers=1", "--horizon=1"]
     flags += ["--env=tests.planning.mazes:GraphMaze", "--steps=4", "--gif=false"]
     assert run(tmp_path / "swarm", *flags)["driver"] == "graph"
+    assert "a search this short ignores rewards" in capsys.readouterr().err
     assert read_transitions(tmp_path / "swarm/transitions.npz")["action"].tolist() == [2, 2, 4, 4]
 
 

@@ -196,6 +196,44 @@ def test_shooting_spends_the_budget_on_the_best_rollout_and_never_clones():
     assert scripted()(tightrope).depth >= 8
 
 
+def test_a_path_holds_every_move_of_its_reward_when_the_budget_shortens_them():
+    search = Searcher(Scripted(), "wave", 20, walkers=100, repeat=10, samples=1400)
+    path = search(
+        lambda history, rng: (1, history[0] > 0 and len(history) == 10, {"is_success": 1})
+    )
+    assert path.reward == path.repeats.sum() > 10
+
+
+class Cut(Scripted):
+    """Action 0 pays, and the environment then cuts the game short."""
+
+    def step(self, action):
+        observation, *_, info = super().step(action)
+        return observation, float(action == 0), False, action == 0, info
+
+
+def test_a_truncated_walker_keeps_its_vote_and_terminal_can_make_any_end_death():
+    assert Searcher(Cut(), walkers=24, horizon=1)().shares[0] > 0
+    search = Searcher(Scripted(), walkers=24, horizon=1, terminal="death")
+    assert search(lambda history, rng: (1, history == (0,), {"is_success": True})).shares[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("env", "state", "action", "won"),
+    [
+        (envs.MountainCar(), np.array([[0.49, 0.05]]), 2, True),
+        (envs.Acrobot(), np.array([[3.0, 0, 0, 0]]), 1, True),
+        (envs.CartPole(), np.array([[0, 0, 0.3, 0]]), 1, False),
+        (envs.Recall(delay=1), (np.int32([2]), np.int32([1])), 2, True),
+        (envs.Recall(delay=1), (np.int32([2]), np.int32([1])), 3, False),
+        (envs.Pucks(2), (np.int32([4]), np.int32([[0, 0]])), 0, True),
+    ],
+)
+def test_the_shipped_worlds_tell_goals_from_deaths(env, state, action, won):
+    step = env.step(tf.nest.map_structure(tf.constant, state), tf.constant([action]), [0, 0])
+    assert step.terminated[0] and bool(step.terminated & env.is_success(step)) == won
+
+
 def test_an_agents_policy_can_be_the_prior(session):
     def always_right(observation, num_outputs):
         zero = observation[:, :1] * tf.get_variable("zero", initializer=0.0)

@@ -103,6 +103,13 @@ def test_cross_distances_go_to_the_living_of_the_other_swarm():
     close(external.value, swarm.relativize(distances.astype("f")) * swarm.relativize([0, 1]))
 
 
+def test_external_walkers_are_measured_only_against_living_hosts():
+    _, external = swarm.cross_virtual_reward(
+        LINE, [1, 2, 3], np.arange(9.0), np.ones(9), host_dead=[True, True, False], seed=KEY
+    )
+    np.testing.assert_array_equal(external.companions, [2] * 9)
+
+
 def test_only_joint_normalisation_sees_that_one_swarm_is_better():
     swarms = LINE, [1, 2, 3], LINE, [11, 12, 13]
     host, external = swarm.cross_virtual_reward(*swarms, dist_coef=0, seed=KEY)

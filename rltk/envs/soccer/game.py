@@ -121,6 +121,9 @@ class Soccer(GraphEnv):
         reward = tf.cast(score, tf.float32)
         return EnvStep(state, self.observe(state), reward, tf.not_equal(score, 0), info=info)
 
+    def is_success(self, step: EnvStep) -> tf.Tensor:
+        return step.reward > 0
+
     def observe(self, state: SoccerState) -> tf.Tensor:
         """What the learner sees of `state`."""
         return self._view.observe(*map(tf.convert_to_tensor, (state.cells, state.carrier)))

@@ -1,8 +1,12 @@
 """What all ways of finding clusters share: the abstract MDP, its plans, and their scores."""
 
 import abc
+import contextlib
 import json
+import re
+import shutil
 import sys
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,7 +21,7 @@ from rltk.data.transitions import Columns
 from rltk.errors import UserError
 from rltk.files import write_text
 from rltk.graph.types import Nest
-from rltk.settings import AbstractionSettings, PlanSettings
+from rltk.settings import AbstractionSettings, PlanSettings, format_flags
 from rltk.settings.abstraction import names_in
 from rltk.training import evaluation
 from rltk.training.abstraction.findings import Findings
@@ -46,6 +50,11 @@ class AbstractionJob(SupervisedJob):
         self.dataset, self.eval_every = problem.dataset, settings.eval_every
         train = self.dataset.train
         self.num_tasks, self.num_actions = train["q_values"].shape[1:]
+        if self.num_tasks > 1 and not problem.tasks and plan.plan == "value_iteration":
+            raise UserError(
+                f"column q_values has {self.num_tasks} tasks, whose rewards must not be mixed in "
+                "one plan; name them in --tasks, or use --plan=mean_q"
+            )
         self._goals = {
             goal: self._checked_source(goal)
             for goal in names_in(",".join([*problem.tasks, plan.goals]))
@@ -100,6 +109,7 @@ class AbstractionJob(SupervisedJob):
         if problem.collected:
             write_transitions(folder / "transitions.npz", problem.collected)
         found = Findings(problem, self.plan, self.posterior, transitions, list(self._goals))
+        self._drop_other_goals(folder)
         found.save(folder, self.parameters())
         values = self.session.run({v.op.name: v for v in tf.global_variables()})
         scores = found.scores()
@@ -123,6 +133,11 @@ class AbstractionJob(SupervisedJob):
             raise UserError(
                 f"no training row reaches the goal {goal}: column {name} is never above 0"
             )
+        if train[name].shape[1:] or train[name].max() < self.plan.goal_threshold:
+            raise UserError(
+                f"column {name} must have shape [N], and reach --goal_threshold="
+                f"{self.plan.goal_threshold}; its largest is {train[name].max():.3g}"
+            )
         return self.problem.source_for(goal)
 
     def _deliver(
@@ -143,7 +158,19 @@ class AbstractionJob(SupervisedJob):
             )
 
         export_policy(make_policy, self.problem.spec, values, path, greedy=False)
-        return self._play(path, source, name) if source else {}
+        if not source:
+            return {}
+        write_text(path / "flags.cfg", format_flags(source.settings))
+        return self._play(path, source, name)
+
+    def _drop_other_goals(self, folder: Path) -> None:
+        """Removes what an earlier finish wrote for goals that are no longer asked for."""
+        with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
+            with np.load(folder / "abstraction.npz") as tables:
+                found = [re.fullmatch(r"q_values_(\w+)", name) for name in tables]
+            for goal in {match[1] for match in found if match} - set(self._goals):
+                shutil.rmtree(folder / f"policy_{goal}", ignore_errors=True)
+                (folder / f"histograms/cluster_rewards_{goal}.png").unlink(missing_ok=True)
 
     def _play(self, path: Path, source: EnvSource, name: str) -> dict[str, float]:
         own = self.plan

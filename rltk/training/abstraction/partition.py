@@ -27,8 +27,8 @@ class PartitionJob(AbstractionJob):
 
     def build(self) -> Columns:
         train = self.dataset.train
-        if self.settings.batch_norm:
-            raise UserError("--batch_norm is for the gmm and hmm methods")
+        if self.settings.batch_norm or self.problem.tasks:
+            raise UserError("--batch_norm and --tasks are for the gmm and hmm methods")
         self.eval_every = 0
         self._known, next_state = self._number_states()
         self._count = len(next(iter(self._known.values())))

@@ -42,7 +42,7 @@ class Problem:
         self.policies = [user_path(text) for text in texts]
         self.source = self.source_for(self.tasks[0] if self.tasks else "")
         actions = discrete_actions(self.source.spec) if self.source else None
-        columns = self._load() if own.data else self._collect(pipeline.validation_fraction, seed)
+        columns = self._load() if own.data else self._collect(pipeline, seed)
         self.collected = columns if own.save_transitions else None
         try:
             self.dataset = prepare_transitions(
@@ -61,8 +61,9 @@ class Problem:
         options = self._env.env_kwargs | changes | ({"task": task} if task else {})
         return EnvSource(dataclasses.replace(self._env, env_kwargs=options))
 
-    def _collect(self, held_share: float, seed: int) -> Columns:
+    def _collect(self, pipeline: PipelineSettings, seed: int) -> Columns:
         own = self._own
+        rows = min(own.rows, pipeline.limit_rows or own.rows)
         if not self.source:
             raise UserError("give --data, or an --env to collect transitions from")
 
@@ -72,14 +73,14 @@ class Problem:
             return collect_transitions(sources, rows, seed=seed, **how)  # type: ignore[arg-type]
 
         if not own.held_out_kwargs:
-            return collect(own.rows, {}, seed)
-        held = int(own.rows * held_share)
-        rest = collect(own.rows - held, {}, seed)
+            return collect(rows, {}, seed)
+        held = int(rows * pipeline.validation_fraction)
+        rest = collect(rows - held, {}, seed)
         last = collect(held, own.held_out_kwargs, seed + 2**31)
         if any(last.get(name, np.zeros(())).shape[1:] != rest[name].shape[1:] for name in rest):
             raise UserError("--held_out_kwargs must not change the environment's spaces")
         columns = {name: np.concatenate([rest[name], last[name]]) for name in rest}
-        return columns | {"held_out": np.arange(own.rows) >= own.rows - held}
+        return columns | {"held_out": np.arange(rows) >= rows - held}
 
     def _load(self) -> Columns:
         path = user_path(self._own.data)
@@ -94,7 +95,7 @@ class Problem:
             except UserError as error:
                 raise UserError(f"{path} does not fit the environment: {error}") from None
         if not self.policies:
-            if "q_values" not in columns:
+            if not columns.keys() & {"q_values", "info_q_values"}:
                 raise UserError(
                     f"{path}: column q_values is missing; add it, or give --env and a finished "
                     "DQN run as --policy"

@@ -184,7 +184,8 @@ class VariationalJob(AbstractionJob):
                 self.session.run(self._posterior, {self._mean: x[:, 0]}) for x in (now, then)
             )
             step = before, train["action"], after, train["terminated"]
-            counted = abstraction.estimate_transitions(*step, self.num_actions)
+            originals = (column[: self.dataset.originals] for column in step)
+            counted = abstraction.estimate_transitions(*originals, num_actions=self.num_actions)
             self.session.run(self._take_counts, {self._counted: counted})
 
     def start(self, session: tf.Session) -> None:
