@@ -183,9 +183,9 @@ class VariationalJob(AbstractionJob):
             before, after = (
                 self.session.run(self._posterior, {self._mean: x[:, 0]}) for x in (now, then)
             )
-            step = before, train["action"], after, train["terminated"]
-            originals = (column[: self.dataset.originals] for column in step)
-            counted = abstraction.estimate_transitions(*originals, num_actions=self.num_actions)
+            kept = slice(self.dataset.originals)
+            step = before[kept], train["action"][kept], after[kept], train["terminated"][kept]
+            counted = abstraction.estimate_transitions(*step, self.num_actions)
             self.session.run(self._take_counts, {self._counted: counted})
 
     def start(self, session: tf.Session) -> None:
