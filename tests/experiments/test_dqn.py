@@ -132,13 +132,15 @@ PLAIN_TF2 = """
 import sys, gymnasium, numpy as np, tensorflow as tf
 sys.modules["rltk"] = sys.modules["sonnet"] = None
 policy = tf.saved_model.load(sys.argv[1])
-act = lambda x: policy.signatures["serving_default"](observation=tf.constant(x))["action"].numpy()
+act = lambda x: policy.signatures["serving_default"](observation=tf.constant(x))
 env, total = gymnasium.make("CartPole-v1"), 0
 for episode in range(12):
     observation, ended = env.reset(seed=2**30 + episode)[0], False
+    alone, together = act(observation[None]), act(np.stack([-observation, observation]))
+    np.testing.assert_allclose(alone["q_values"][0], together["q_values"][1], rtol=1e-5)
     while not ended:
-        [action] = act(observation[None])
-        assert act(np.stack([-observation, observation, 2 * observation]))[1] == action
+        # Rounding depends on the batch's size and can break a near tie, so this is evaluation's.
+        action = act(np.tile(observation, (10, 1)))["action"].numpy()[episode % 10]
         observation, reward, *flags, _ = env.step(action)
         total, ended = total + reward, any(flags)
 print(total / 12)

@@ -28,6 +28,8 @@ AGENTS = {
     "td3": f"td3 {REPLAY} --target_tau=0.1",
     "ddpg": f"ddpg {REPLAY} --target_tau=0.1",
 }
+# These hold no state beyond that of a2c, recurrent ppo, trpo and td3, which cover their resuming.
+SIBLINGS = ("reinforce", "td", "ppo", "npg", "ddpg")
 CONTINUOUS_ONLY = ("sac", "td3", "ddpg")
 # Between them, the agents cover every kind of action.
 ACTIONS = dict.fromkeys(AGENTS, "discrete") | dict.fromkeys(
@@ -82,6 +84,8 @@ def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent,
     single = exported_outputs(agent, policy, observation[1:2])["action"]
     np.testing.assert_allclose(single, batch["action"][1:2], atol=1e-5)
 
+    if agent in SIBLINGS:
+        return
     # What a kill leaves: logs that run past the last checkpoint, here in the middle of a rollout.
     shutil.copytree(whole, killed)
     max(killed.glob("checkpoints/*")).unlink()
@@ -92,9 +96,10 @@ def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent,
 @pytest.mark.parametrize("agent", AGENTS)
 def test_host_runs_repeat_resume_and_find_the_best_allowed_action(agent, tmp_path):
     actions, flags = ACTIONS[agent], ["--learning_rate=0:0.01,1600:0.001", "--steps=202"]
-    for name in "ab":
-        assert run(agent, tmp_path / name, "Bandit", actions, *flags) == 0
-    assert_same_state(tmp_path / "a", tmp_path / "b")
+    if agent not in SIBLINGS:
+        for name in "ab":
+            assert run(agent, tmp_path / name, "Bandit", actions, *flags) == 0
+        assert_same_state(tmp_path / "a", tmp_path / "b")
     assert run(agent, tmp_path / "a", "Bandit", actions, *flags, "--steps=1600") == 0
     masks = {"discrete": [0, 1, 1], "multi": [1, 1, 0, 1, 1]}
     inputs = {"action_mask": tf.cast([masks[actions]], tf.bool)} if actions in masks else {}

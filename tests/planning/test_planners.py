@@ -213,7 +213,7 @@ class Cut(Scripted):
 
 
 def test_a_truncated_walker_keeps_its_vote_and_terminal_can_make_any_end_death():
-    assert Searcher(Cut(), walkers=24, horizon=1)().shares[0] > 0
+    assert Searcher(Cut(), walkers=24, horizon=1)(nothing).shares[0] > 0
     search = Searcher(Scripted(), walkers=24, horizon=1, terminal="death")
     assert search(lambda history, rng: (1, history == (0,), {"is_success": True})).shares[0] == 0
 

@@ -195,15 +195,18 @@ class VariationalJob(AbstractionJob):
     def _prune(self) -> np.ndarray:
         """Takes the weight from clusters that hold too little, and returns which are kept."""
         least = self.plan.prune_below
-        if not least:
-            return np.ones(self.settings.clusters, bool)
-        mass = self.posterior(self.dataset.train)[: self.dataset.originals].mean(0)
-        if mass.max() < least:
+        posterior = self.posterior(self.dataset.train)[: self.dataset.originals]
+        mass = posterior.mean(0)
+        kept = mass >= least
+        if not self.plan.soft_counts:
+            # A cluster with no row has no rewards, so chance that leaked to it would lose value.
+            kept &= np.isin(np.arange(len(mass)), posterior.argmax(1))
+        if not kept.any():
             raise UserError(
                 f"--prune_below={least} drops every cluster; the largest holds {mass.max():.3g}"
             )
-        self.session.run(self._drop, {self._pruned: mass < least})
-        return mass >= least
+        self.session.run(self._drop, {self._pruned: ~kept})
+        return kept
 
     def _check_memory(self) -> None:
         own, rows = self.settings, len(self.dataset.train["action"])
