@@ -21,7 +21,7 @@ def score_policy(
     seed: int = 0,
     max_steps: int = 0,
     epsilon: float = 0.0,
-    before_step: Callable[[], object] = lambda: None,
+    before_step: Callable[[], object] | None = None,
 ) -> np.ndarray:
     """The returns of the policy exported at `path`, on the episodes that a run's `seed` gives."""
     with (
@@ -29,7 +29,7 @@ def score_policy(
         contextlib.closing(source.host_envs(min(episodes, evaluation.MAX_ENVS))) as envs,
     ):
         cap = evaluation.step_cap(source, max_steps)
-        first_seed = evaluation.episode_seed(seed)
+        first_seed, before_step = evaluation.episode_seed(seed), before_step or (lambda: None)
         return evaluation.play_episodes(
             actor, envs, episodes, first_seed, cap, before_step, epsilon
         )
