@@ -97,7 +97,8 @@ def _constructor_parameters(cls: Any) -> list[str] | None:
 def _field(field: dataclasses.Field) -> str:
     has_factory = field.default_factory is not dataclasses.MISSING
     default = field.default_factory() if has_factory else field.default
-    return field.name if default is dataclasses.MISSING else f"{field.name}={default!r}"
+    shown = default.__name__ if callable(default) else repr(default)
+    return field.name if default is dataclasses.MISSING else f"{field.name}={shown}"
 
 
 def _parameters(function: Any) -> list[str]:
