@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from tensorflow.core.protobuf import config_pb2
+from tensorflow.core.protobuf import config_pb2, rewriter_config_pb2
 
 from rltk.graph.nests import leaves, pack_leaves
 from rltk.graph.types import Nest
+from rltk.settings.command import ONEDNN_VARIABLE
 
 # Lets XLA turn a small loop into one kernel instead of dispatching its ops one by one.
 _LOOP_FUSION = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
@@ -37,6 +38,9 @@ def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
     # XLA does its own rewriting, and TensorFlow's would read the whole loop for each new fetch.
     if not optimize or any(map(_is_compiled_call, ops)):
         config.graph_options.rewrite_options.disable_meta_optimizer = True
+    # oneDNN's fused dense layer repacks its weights on every call, which costs more than the layer.
+    if os.environ.get(ONEDNN_VARIABLE) == "1":
+        config.graph_options.rewrite_options.remapping = rewriter_config_pb2.RewriterConfig.OFF
     return tf.Session(config=config)
 
 
