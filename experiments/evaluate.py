@@ -13,7 +13,7 @@ from pathlib import Path
 
 import rltk
 from rltk.errors import UserError
-from rltk.files import user_path
+from rltk.files import policy_folder, user_path
 from rltk.settings import EnvSettings, Settings, parse_flags, run_command, setting
 from rltk.settings.flagfile import read_flagfile
 
@@ -45,7 +45,7 @@ def _evaluate(logdir: str, argv: Sequence[str]) -> None:
     if not logdir:
         raise UserError("--logdir must name the run to evaluate")
     folder = user_path(logdir)
-    policy = folder if (folder / "saved_model.pb").exists() else folder / "policy"
+    policy = policy_folder(folder)
     if not policy.is_dir():
         raise UserError(f"{folder} holds no exported policy; a run writes one when it finishes")
     if (folder / "checkpoints").is_dir() and not (folder / "result.json").exists():

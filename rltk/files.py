@@ -70,3 +70,8 @@ def write_text(path: Path, text: str) -> None:
     """Replaces `path` with UTF-8 `text`, atomically."""
     with atomic_file(path) as file:
         file.write(text.encode())
+
+
+def policy_folder(path: Path) -> Path:
+    """The exported policy that `path` means: the folder itself, or that of the run in it."""
+    return path if (path / "saved_model.pb").exists() else path / "policy"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from rltk.data.transitions import Columns, action_column, observed_names, require_rows
+from rltk.data.transitions import Columns, action_column, flat_column, observed_names, require_rows
 from rltk.errors import UserError
 
 _MAX_CATEGORIES = 10_000
@@ -64,12 +64,12 @@ def checked_columns(columns: Columns, actions: range | None, tasks: Sequence[str
                 )
             columns[name] = _floats(name, column)
         elif name in ("label", "next_label"):
-            column = _flat(name, column)
+            column = flat_column(name, column)
             require_rows(name, column, column == np.round(column), "a whole number")
             columns[name] = column.astype(np.int64)
         elif name == "held_out":
             require_rows(name, column, (column == 0) | (column == 1), "0 or 1")
-            columns[name] = _flat(name, column).astype(bool)
+            columns[name] = flat_column(name, column).astype(bool)
         elif name in ("action_mask", "next_action_mask") and column.shape[1:] != (len(actions),):
             raise UserError(
                 f"column {name} must have shape [N, {len(actions)}], not {list(column.shape)}"
@@ -77,19 +77,13 @@ def checked_columns(columns: Columns, actions: range | None, tasks: Sequence[str
         elif f"{name}_".startswith("reward_") and (
             column.size == len(column) or name.removeprefix("reward_") in tasks
         ):
-            columns[name] = _floats(name, _flat(name, column))
+            columns[name] = _floats(name, flat_column(name, column))
     for name in observed_names(columns):
         columns[name], columns[f"next_{name}"] = _state_pair(name, columns)
     columns.pop("task_done", None)
     if tasks:
         columns["task_done"] = np.stack([columns[f"reward_{task}"] > 0 for task in tasks], 1)
     return columns
-
-
-def _flat(name: str, column: np.ndarray) -> np.ndarray:
-    if column.size != len(column):
-        raise UserError(f"column {name} must have shape [N], not {list(column.shape)}")
-    return column.reshape(-1)
 
 
 def _floats(name: str, column: np.ndarray) -> np.ndarray:

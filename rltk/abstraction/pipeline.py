@@ -44,6 +44,10 @@ class Dataset:
     space: spaces.Dict
     scalings: _Scalings
 
+    def original_rows(self) -> Columns:
+        """The training rows without oversampled copies, which would distort means and counts."""
+        return {name: column[: self.originals] for name, column in self.train.items()}
+
     def inputs(self, batch: dict[str, tf.Tensor], prefix: str = "") -> Nest:
         """What an encoder takes, from prepared columns. The prefix `next_` gives the next state."""
         return encode_observation(self.space, {name: batch[prefix + name] for name in self.space})

@@ -50,6 +50,6 @@ def data_histograms(dataset: Dataset) -> list[Histograms]:
         ("Q-value", 50, ["q_values", "next_q_values"]),
     ):
         names = [name for name in columns if name in dataset.train]
-        parts = [(dataset.train[n][: dataset.originals], dataset.validation[n]) for n in names]
+        parts = [(dataset.original_rows()[n], dataset.validation[n]) for n in names]
         groups.append(Histograms(list(map(np.concatenate, parts)), names, x_label, bins))
     return groups

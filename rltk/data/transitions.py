@@ -82,11 +82,16 @@ def observed_names(names: Iterable[str]) -> list[str]:
     return [name for name in names if f"{name}_".startswith("observation_")]
 
 
+def flat_column(name: str, column: np.ndarray) -> np.ndarray:
+    """`column` as `[N]`, or a `UserError` unless each row is one value."""
+    if column.size != len(column):
+        raise UserError(f"column {name} must have shape [N], not {list(column.shape)}")
+    return column.reshape(-1)
+
+
 def action_column(action: np.ndarray, actions: range) -> np.ndarray:
     """`action` as int64 `[N]`, or a `UserError` unless each row is one of `actions`."""
-    if action.size != len(action):
-        raise UserError(f"column action must have shape [N], not {list(action.shape)}")
-    action = action.reshape(-1)
+    action = flat_column("action", action)
     exists = (action >= actions.start) & (action < actions.stop) & (action % 1 == 0)
     require_rows("action", action, exists, f"one of {actions.start} to {actions.stop - 1}")
     return action.astype(np.int64)
@@ -152,9 +157,7 @@ def _checked(
         if column.dtype.kind == "f":
             require_rows(name, column, np.isfinite(column), "a finite number")
         if name in ("reward", *_FLAGS):
-            if column.size != rows:
-                raise UserError(f"column {name} must have shape [N], not {list(column.shape)}")
-            columns[name] = column = column.reshape(rows)
+            columns[name] = column = flat_column(name, column)
         if name in _FLAGS + _MASKS:
             require_rows(name, column, (column == 0) | (column == 1), "0 or 1")
             columns[name] = column.astype(bool)

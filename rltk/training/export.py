@@ -52,11 +52,6 @@ def export_policy(
                 shutil.rmtree(partial, ignore_errors=True)
 
 
-def policy_folder(path: Path) -> Path:
-    """The exported policy that `path` means: the folder itself, or that of the run in it."""
-    return path if (path / "saved_model.pb").exists() else path / "policy"
-
-
 def load_policy(path: Path, spec: EnvSpec) -> GreedyActor:
     """An exported policy, in a session of its own, for an environment with this `spec`."""
     if not (path / "saved_model.pb").is_file():

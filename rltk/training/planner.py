@@ -13,14 +13,14 @@ from rltk.data.notes import warn
 from rltk.envs import EnvSpec, placeholders
 from rltk.envs.failures import explain_env_error
 from rltk.errors import NotFiniteError, UserError
-from rltk.files import user_path
+from rltk.files import policy_folder, user_path
 from rltk.graph import TimeStep, fold_in, make_key
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.planning.search import FREE_MOVES
 from rltk.settings import PlaySettings, SwarmSettings
 from rltk.training.environments import EnvSource
-from rltk.training.export import load_policy, policy_folder
+from rltk.training.export import load_policy
 from rltk.training.games import Games, explained
 from rltk.training.graph_env import GymnasiumAdapter
 from rltk.training.sessions import NestCallable

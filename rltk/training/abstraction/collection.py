@@ -16,11 +16,12 @@ from rltk.envs import EnvSpec, FiniteWorld
 from rltk.envs.host import Arrays, HostEnvs
 from rltk.envs.spaces import discrete_actions
 from rltk.errors import UserError
+from rltk.files import policy_folder
 from rltk.graph.nests import leaves, name_leaves, pack_leaves
 from rltk.replay.memory import require_memory
 from rltk.training.demonstrations import column_names
 from rltk.training.environments import EnvSource
-from rltk.training.export import load_policy, policy_folder
+from rltk.training.export import load_policy
 from rltk.training.graph_batch import GraphBatch
 from rltk.training.recorder import Recorder
 from rltk.training.sessions import NestCallable, open_session

@@ -41,8 +41,7 @@ class Findings:
         goals: Sequence[str],
     ) -> None:
         self._problem, self._settings, dataset = problem, settings, problem.dataset
-        # Oversampled copies would distort the means.
-        self._rows = rows = {name: x[: dataset.originals] for name, x in dataset.train.items()}
+        rows = dataset.original_rows()
         self._train, self._held = posterior(rows, ""), posterior(dataset.validation, "")
         weights, action, terminated = self._weights(self._train), rows["action"], rows["terminated"]
         if transitions is None:

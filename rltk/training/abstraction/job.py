@@ -19,7 +19,7 @@ from rltk.abstraction.statistics import describe
 from rltk.data import write_transitions
 from rltk.data.transitions import Columns
 from rltk.errors import UserError
-from rltk.files import write_text
+from rltk.files import policy_folder, write_text
 from rltk.graph.types import Nest
 from rltk.settings import AbstractionSettings, PlanSettings, format_flags
 from rltk.settings.abstraction import names_in
@@ -27,7 +27,7 @@ from rltk.training import evaluation
 from rltk.training.abstraction.findings import Findings
 from rltk.training.abstraction.problem import Problem
 from rltk.training.environments import EnvSource
-from rltk.training.export import export_policy, policy_folder
+from rltk.training.export import export_policy
 from rltk.training.saved import score_policy
 from rltk.training.supervised import SupervisedJob
 

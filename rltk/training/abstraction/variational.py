@@ -160,7 +160,7 @@ class VariationalJob(AbstractionJob):
         return batch_rows(self.dataset.originals, self.settings.batch_size, self.seed, step)
 
     def _refit(self) -> None:
-        own, train = self.settings, self.dataset.train
+        own, train = self.settings, self.dataset.original_rows()
         now = then = self.compute(self._encoded, train)
         if own.method == "hmm":
             then = self.compute(self._encoded, train, "next_")
@@ -175,7 +175,7 @@ class VariationalJob(AbstractionJob):
 
     def _restart_prior(self, now: np.ndarray, then: np.ndarray) -> None:
         """Fits the mixture to some of the encoded states, and counts the transitions in it."""
-        own, train = self.settings, self.dataset.train
+        own, train = self.settings, self.dataset.original_rows()
         count = max(_RESTART_ROWS_PER_CLUSTER * own.clusters, _LEAST_RESTART_ROWS)
         rows = batch_rows(self.dataset.originals, count, self.seed, 0)
         self.session.run(self._restart, {self._sample: now[rows]})
@@ -183,8 +183,7 @@ class VariationalJob(AbstractionJob):
             before, after = (
                 self.session.run(self._posterior, {self._mean: x[:, 0]}) for x in (now, then)
             )
-            kept = slice(self.dataset.originals)
-            step = before[kept], train["action"][kept], after[kept], train["terminated"][kept]
+            step = before, train["action"], after, train["terminated"]
             counted = abstraction.estimate_transitions(*step, self.num_actions)
             self.session.run(self._take_counts, {self._counted: counted})
 
@@ -195,7 +194,7 @@ class VariationalJob(AbstractionJob):
     def _prune(self) -> np.ndarray:
         """Takes the weight from clusters that hold too little, and returns which are kept."""
         least = self.plan.prune_below
-        posterior = self.posterior(self.dataset.train)[: self.dataset.originals]
+        posterior = self.posterior(self.dataset.original_rows())
         mass = posterior.mean(0)
         kept = mass >= least
         if not self.plan.soft_counts:
