@@ -18,6 +18,7 @@ __all__ = [
     "graph",
     "losses",
     "networks",
+    "painting",
     "planning",
     "replay",
     "reports",

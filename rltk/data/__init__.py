@@ -1,7 +1,8 @@
 """Loaders that give NumPy arrays. Nothing here imports TensorFlow."""
 
 from rltk.data.builtin import has_mnist, load_mnist, make_clusters, make_shapes
-from rltk.data.images import read_images
+from rltk.data.images import read_images, read_picture
+from rltk.data.pictures import load_pictures
 from rltk.data.points import Points, read_points
 from rltk.data.splits import Splits, batch_rows, split_rows
 from rltk.data.transitions import read_transitions, write_transitions
@@ -12,9 +13,11 @@ __all__ = [
     "batch_rows",
     "has_mnist",
     "load_mnist",
+    "load_pictures",
     "make_clusters",
     "make_shapes",
     "read_images",
+    "read_picture",
     "read_points",
     "read_transitions",
     "split_rows",

@@ -1,8 +1,9 @@
 """Folders of ordinary image files."""
 
+import math
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from rltk.data.notes import warn
 from rltk.errors import UserError
 
 MAX_BYTES = 2**32
+MAX_PIXELS = 2**26
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 # Whatever a file is called, no other decoder sees it.
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
@@ -23,24 +25,41 @@ def read_images(folder: Path, size: int, note: Callable[[str], None] = warn) -> 
     Each is turned upright, laid on white, scaled and cropped about its centre. C is 1 if all are
     grey, and otherwise 3. Hidden files are left out; so are damaged ones, of which `note` hears.
     """
-    paths = _find_images(folder, note)
+    return read_files(find_images(folder, note), size, folder, note)[0]
+
+
+def read_files(
+    paths: Sequence[Path], size: int, folder: Path, note: Callable[[str], None] = warn
+) -> tuple[np.ndarray, list[Path]]:
+    """As `read_images`, for some files of `folder`. Also returns those that could be read."""
     if (needed := len(paths) * size * size * 3) > MAX_BYTES:
         raise UserError(
             f"{len(paths):,} images of {size} x {size} pixels need {needed / 2**30:.1f} GiB, past "
             f"the limit of {MAX_BYTES // 2**30} GiB; use fewer, or a smaller size"
         )
-    images, count, is_grey = np.empty((len(paths), size, size, 3), np.uint8), 0, True
+    images, is_grey = np.empty((len(paths), size, size, 3), np.uint8), True
+    read: list[Path] = []
     for path in paths:
         try:
-            images[count] = pixels = _read_image(path, size)
+            images[len(read)] = pixels = fit_square(_open_upright(path, 2 * size), size)
         # Damage surfaces as almost any exception, depending on the decoder.
         except Exception as error:
             note(f"skipped {path}: {error}")
             continue
-        count, is_grey = count + 1, is_grey and bool(np.all(pixels == pixels[..., :1]))
-    if not count:
+        read.append(path)
+        is_grey = is_grey and bool(np.all(pixels == pixels[..., :1]))
+    if not read:
         raise UserError(f"{folder} holds no readable image ({', '.join(SUFFIXES)})")
-    return images[:count, ..., :1].copy() if is_grey else images[:count]
+    return images[: len(read), ..., :1].copy() if is_grey else images[: len(read)], read
+
+
+def read_picture(path: Path, max_pixels: int = MAX_PIXELS) -> np.ndarray:
+    """One image file at its own size, upright and laid on white, as uint8 `[H, W, 3]`."""
+    try:
+        return np.asarray(_open_upright(path, None, max_pixels))
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UserError(f"cannot read {path}: {cause}") from error
 
 
 def fit_square(image: Image.Image, size: int) -> np.ndarray:
@@ -49,7 +68,8 @@ def fit_square(image: Image.Image, size: int) -> np.ndarray:
     return np.asarray(square).reshape(size, size, -1)
 
 
-def _find_images(folder: Path, note: Callable[[str], None]) -> list[Path]:
+def find_images(folder: Path, note: Callable[[str], None] = warn) -> list[Path]:
+    """The image files in and under `folder`, sorted, without hidden ones or a run's own."""
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder")
     paths = []
@@ -63,14 +83,16 @@ def _find_images(folder: Path, note: Callable[[str], None]) -> list[Path]:
     return sorted(path for path in paths if path.suffix.lower() in SUFFIXES)
 
 
-def _read_image(path: Path, size: int) -> np.ndarray:
+def _open_upright(path: Path, side: int | None, max_pixels: float = math.inf) -> Image.Image:
     # Pillow warns of odd metadata and of large images; it still refuses huge ones.
     with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+        if file.width * file.height > max_pixels:
+            raise ValueError(f"its {file.width} x {file.height} pixels are over {max_pixels:,}")
         # Lets a large JPEG be decoded at a fraction of its size.
-        file.draft(None, (2 * size, 2 * size))
+        file.draft(None, (side, side) if side else None)
         image = _with_8_bits(ImageOps.exif_transpose(file)).convert("RGBA")
     white = Image.new("RGBA", image.size, "white")
-    return fit_square(Image.alpha_composite(white, image).convert("RGB"), size)
+    return Image.alpha_composite(white, image).convert("RGB")
 
 
 def _with_8_bits(image: Image.Image) -> Image.Image:

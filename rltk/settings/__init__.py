@@ -23,6 +23,7 @@ from rltk.settings.flagfile import format_flags
 from rltk.settings.flags import parse_flags
 from rltk.settings.gmm import GMMSettings
 from rltk.settings.learning import NetworkSettings
+from rltk.settings.painting import PainterSettings, PaintSettings, PictureSettings
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
 from rltk.settings.swarm import PlaySettings, SwarmSettings
 from rltk.settings.values import Schedule
@@ -41,6 +42,9 @@ __all__ = [
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
+    "PaintSettings",
+    "PainterSettings",
+    "PictureSettings",
     "PipelineSettings",
     "PlanSettings",
     "PlaySettings",

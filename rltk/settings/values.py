@@ -79,6 +79,7 @@ _PARSERS: dict[Any, Callable[[str], Any]] = {
     float: _parse_float,
     str: str,
     tuple[int, ...]: lambda text: tuple(map(_parse_int, _items(text))),
+    tuple[float, ...]: lambda text: tuple(map(_parse_float, _items(text))),
     Schedule: _parse_schedule,
     dict[str, Any]: _parse_dict,
 }

@@ -8,8 +8,9 @@ from rltk.training.gmm_job import GMMJob
 from rltk.training.graph_env import GymnasiumAdapter
 from rltk.training.job import Job, Totals
 from rltk.training.loop import run_job
+from rltk.training.painting import PaintingEnv, paint_file, paint_picture, train_painter
 from rltk.training.saved import film_policy, score_policy
-from rltk.training.supervised import SupervisedJob
+from rltk.training.supervised import StepJob, SupervisedJob
 from rltk.training.swarm_job import SwarmJob
 from rltk.training.vq_job import VQJob
 
@@ -19,14 +20,19 @@ __all__ = [
     "GMMJob",
     "GymnasiumAdapter",
     "Job",
+    "PaintingEnv",
+    "StepJob",
     "SupervisedJob",
     "SwarmJob",
     "Totals",
     "VQJob",
     "collect_transitions",
     "film_policy",
+    "paint_file",
+    "paint_picture",
     "run_job",
     "score_policy",
     "train_abstraction",
     "train_agent",
+    "train_painter",
 ]

@@ -26,6 +26,7 @@ class Job(abc.ABC):
         counts: Names of further columns, each the number of values behind the metric it maps to.
         check_stop: Set by the loop. Call it often during a long `evaluate` or `finish`: it raises
             once the user has asked to stop.
+        folder: The run folder. Set by the loop before `start`.
     """
 
     eval_every: int = 0
@@ -36,6 +37,7 @@ class Job(abc.ABC):
     scalar_summaries: tf.Tensor | None = None
     counts: Mapping[str, str] = {}
     check_stop: Callable[[], None]
+    folder: Path
 
     @abc.abstractmethod
     def start(self, session: tf.Session) -> None:

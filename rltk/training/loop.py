@@ -114,7 +114,7 @@ class _Loop:
         folders.clear_leftovers(self._folder)
         write_text(self._folder / "flags.cfg", format_flags(*self._settings))
         self._log = MetricsLog(self._folder, progress.rows, progress.step)
-        self._job.check_stop = signals.check
+        self._job.check_stop, self._job.folder = signals.check, self._folder
         bar = tqdm(total=self._run.steps, initial=progress.step, unit="step", disable=None)
         with contextlib.closing(self._log), bar:
             try:

@@ -23,12 +23,9 @@ class MetricsLog:
         self.rows = rows
         self._path = folder / "metrics.csv"
         self._rewrite()
-        self._events_path = folder / f"events.out.tfevents.{time.time_ns() / 1e9:.6f}.{os.getpid()}"
-        with self._writing_events():
-            self._events = tf.io.TFRecordWriter(str(self._events_path))
-        self._add_event(file_version="brain.Event:2")
+        self.events = EventFile(folder)
         # Tells TensorBoard to forget the steps that a killed run took past its checkpoint.
-        self._add_event(step=step + 1, session_log=tf.SessionLog(status=tf.SessionLog.START))
+        self.events.add_event(step=step + 1, session_log=tf.SessionLog(status=tf.SessionLog.START))
 
     def add(self, row: Row) -> None:
         """Logs one row, which has a `step`."""
@@ -40,15 +37,14 @@ class MetricsLog:
         else:
             self._rewrite()
         scalars = [{"tag": name, "simple_value": row[name]} for name in row if name != "step"]
-        self._add_event(step=int(row["step"]), summary=tf.Summary(value=scalars))
+        self.events.add_summary(tf.Summary(value=scalars), int(row["step"]))
 
     def add_summaries(self, step: int, serialized: bytes) -> None:
         """Sends the value of a summary tensor to TensorBoard."""
-        self._add_event(step=step, summary=tf.Summary.FromString(serialized))
+        self.events.add_summary(tf.Summary.FromString(serialized), step)
 
     def close(self) -> None:
-        with contextlib.suppress(tf.errors.OpError):
-            self._events.close()
+        self.events.close()
 
     def _rewrite(self) -> None:
         self._columns = list(dict.fromkeys(["step", *(name for row in self.rows for name in row)]))
@@ -57,15 +53,33 @@ class MetricsLog:
     def _cells(self, row: Row) -> list[Any]:
         return [row.get(name) for name in self._columns]
 
-    def _add_event(self, **fields: Any) -> None:
-        with self._writing_events():
-            self._events.write(tf.Event(wall_time=time.time(), **fields).SerializeToString())
-            self._events.flush()
+
+class EventFile:
+    """A new file of TensorBoard events in `folder`. Unlike `FileWriter`, it reports a full disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / f"events.out.tfevents.{time.time_ns() / 1e9:.6f}.{os.getpid()}"
+        with writing(folder), self._writing():
+            folder.mkdir(exist_ok=True)
+            self._file = tf.io.TFRecordWriter(str(self._path))
+        self.add_event(file_version="brain.Event:2")
+
+    def add_summary(self, summary: tf.Summary, step: int) -> None:
+        self.add_event(step=step, summary=summary)
+
+    def add_event(self, **fields: Any) -> None:
+        with self._writing():
+            self._file.write(tf.Event(wall_time=time.time(), **fields).SerializeToString())
+            self._file.flush()
+
+    def close(self) -> None:
+        with contextlib.suppress(tf.errors.OpError):
+            self._file.close()
 
     @contextlib.contextmanager
-    def _writing_events(self) -> Iterator[None]:
+    def _writing(self) -> Iterator[None]:
         try:
             yield
         except tf.errors.OpError as error:
             cause = error.message.rpartition("; ")[2]
-            raise UserError(f"cannot write {self._events_path}: {cause}") from error
+            raise UserError(f"cannot write {self._path}: {cause}") from error

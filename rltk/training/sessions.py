@@ -44,6 +44,11 @@ def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
     return tf.Session(config=config)
 
 
+def compiled(function: Callable[..., Nest]) -> Callable[..., Nest]:
+    """`function`, compiled by XLA. Make its variables first."""
+    return tf.function(function, autograph=False, jit_compile=True)
+
+
 def _is_compiled_call(op: tf.Operation) -> bool:
     if op.type != "StatefulPartitionedCall":
         return False

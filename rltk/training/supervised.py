@@ -1,4 +1,4 @@
-"""The base of jobs that learn from a fixed set of examples."""
+"""The base of jobs that make one update for each batch."""
 
 import abc
 import collections
@@ -21,19 +21,19 @@ from rltk.training.job import Job, Totals
 from rltk.training.sessions import flat_callable
 
 
-class SupervisedJob(Job):
-    """A `Job` that makes one update for each batch of examples.
+class StepJob(Job):
+    """A `Job` whose step is one session call, on a batch that `batch` makes.
 
-    Batches and keys follow from the seed and the step alone, so a resumed run equals an unbroken
-    one. NaN in a metric or a variable ends the run unsaved, and changed data are refused.
+    Keys follow from the seed and the step alone. If batches do too, a resumed run equals an
+    unbroken one. NaN in a metric or a variable ends the run unsaved, and changed data are refused.
 
-    A subclass makes its modules, calls this constructor, and defines `update` and `finish`.
+    A subclass makes its modules, calls this constructor, and defines `update` and `finish`, and
+    `batch` if it is fed.
 
     Args:
-        examples: A nest of numeric arrays `[N, ...]`. They stay out of the graph and checkpoints.
-        batch_size: Examples in one step; `None` for all of them, in order.
-        seed: Of the batches and keys.
-        held_out: Any other arrays that must not change while the run lasts.
+        specs: A nest of `tf.TensorSpec`: what `batch` returns.
+        seed: Of the keys.
+        data: Any arrays that must not change while the run lasts.
 
     Attributes:
         step: An int64 variable: the number of updates so far.
@@ -44,21 +44,11 @@ class SupervisedJob(Job):
 
     advice = "try a lower --learning_rate"
 
-    def __init__(
-        self, examples: Nest, batch_size: int | None, seed: int, *, held_out: Nest = ()
-    ) -> None:
-        self._arrays = [np.ascontiguousarray(array) for array in leaves(examples)]
-        lengths = sorted({len(array) for array in self._arrays})
-        if len(lengths) != 1 or not lengths[0]:
-            raise ValueError(
-                f"SupervisedJob: `examples` must have one length above 0, got {lengths}"
-            )
-        self._batch_size, self._seed = batch_size, seed
-        self.fingerprint = _digest([*self._arrays, *leaves(held_out)])
+    def __init__(self, specs: Nest, seed: int, *, data: Nest = ()) -> None:
+        self.fingerprint = _digest(leaves(data))
         self.step = state_variable("step")
         self.start_key, step_key = split_key(make_key(seed))
-        rows = batch_size or lengths[0]
-        self._batch = map_leaves(lambda x: tf.placeholder(x.dtype, [rows, *x.shape[1:]]), examples)
+        self._batch = map_leaves(lambda spec: tf.placeholder(spec.dtype, spec.shape), specs)
         step = self.step.read_value()
         self._metrics = self.update(self._batch, fold_in(step_key, step))
         with tf.control_dependencies(list(self._metrics.values())):
@@ -67,6 +57,10 @@ class SupervisedJob(Job):
     @abc.abstractmethod
     def update(self, batch: Nest, key: tf.Tensor) -> dict[str, tf.Tensor]:
         """Builds one step, once. Returns scalar metrics, whose evaluation takes the step."""
+
+    def batch(self, step: int) -> Nest:
+        """The arrays for `step`, counted from 0, of exactly the dtypes of `specs`."""
+        return ()
 
     def initialize(self) -> None:
         """Runs any ops that set variables from the data. Called only at step 0."""
@@ -92,7 +86,7 @@ class SupervisedJob(Job):
         start, sums = self._step, collections.defaultdict[str, float](float)
         while self._step < until and not self.is_done:
             with self.explaining_faults():
-                step, *values = self._take_step(*self._next_batch())
+                step, *values = self._take_step(*leaves(self.batch(self._step)))
             for name, value in zip(self._metrics, values, strict=True):
                 if not np.isfinite(value):
                     raise not_finite(f"the {name}", self._step, int(step), self.advice)
@@ -112,17 +106,42 @@ class SupervisedJob(Job):
                 raise
             raise UserError(f"at step {self._step:,}, {check[1]}; {self.advice}") from error
 
-    def _next_batch(self) -> list[np.ndarray]:
-        if self._batch_size is None:
-            return self._arrays
-        rows = batch_rows(len(self._arrays[0]), self._batch_size, self._seed, self._step)
-        return [array[rows] for array in self._arrays]
-
     def check_variables(self, start: int) -> None:
         """Raises `NotFiniteError` if a variable has become NaN or infinite since step `start`."""
         for name, is_finite in self.session.run(self._finite).items():
             if not is_finite:
                 raise not_finite(f"the variable {name}", start, self._step, self.advice)
+
+
+class SupervisedJob(StepJob):
+    """A `StepJob` that runs through a fixed set of examples, one shuffled epoch after another.
+
+    Args:
+        examples: A nest of numeric arrays `[N, ...]`. They stay out of the graph and checkpoints.
+        batch_size: Examples in one step; `None` for all of them, in order.
+        seed: Of the batches and keys.
+        held_out: Any other arrays that must not change while the run lasts.
+    """
+
+    def __init__(
+        self, examples: Nest, batch_size: int | None, seed: int, *, held_out: Nest = ()
+    ) -> None:
+        self._examples = map_leaves(np.ascontiguousarray, examples)
+        lengths = sorted({len(array) for array in leaves(examples)})
+        if len(lengths) != 1 or not lengths[0]:
+            raise ValueError(
+                f"SupervisedJob: `examples` must have one length above 0, got {lengths}"
+            )
+        self._count, self._batch_size, self._seed = lengths[0], batch_size, seed
+        rows = batch_size or self._count
+        specs = map_leaves(lambda x: tf.TensorSpec([rows, *x.shape[1:]], x.dtype), self._examples)
+        super().__init__(specs, seed, data=(self._examples, held_out))
+
+    def batch(self, step: int) -> Nest:
+        if self._batch_size is None:
+            return self._examples
+        rows = batch_rows(self._count, self._batch_size, self._seed, step)
+        return map_leaves(lambda array: array[rows], self._examples)
 
 
 def _digest(arrays: list[np.ndarray]) -> str:

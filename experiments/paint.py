@@ -1,0 +1,34 @@
+"""Paint a picture in brush strokes, or train a painter.
+
+Examples: python -m experiments.paint --image=photo.jpg --logdir=runs/photo
+          python -m experiments.paint --flagfile=paint_mnist.cfg --logdir=runs/digits
+"""
+
+import sys
+from collections.abc import Sequence
+
+import rltk
+from rltk.errors import UserError
+from rltk.settings import PaintSettings, PictureSettings, RunSettings, format_flags, run_command
+
+from . import RECIPES
+
+
+def _run(run: RunSettings, picture: PictureSettings, settings: PaintSettings) -> None:
+    if not picture.image:
+        rltk.training.train_painter(run, settings, picture)
+        return
+    usual = format_flags(PaintSettings(saliency_weights=settings.saliency_weights)).splitlines()
+    if unused := [line for line in format_flags(settings).splitlines() if line not in usual]:
+        raise UserError(f"{unused[0]} is for training; with --image, the --actor decides it")
+    rltk.training.paint_file(run, picture, settings.saliency_weights)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    run = RunSettings.with_defaults(steps=3_000, log_every=100, checkpoint_every=1_000)
+    groups = [run, PictureSettings, PaintSettings]
+    return run_command(_run, groups, argv, about=__doc__, recipes=RECIPES)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,13 @@
+"""Keeping XLA from computing one thing many times."""
+
+import tensorflow.compat.v1 as tf
+
+
+def computed_once(x: tf.Tensor) -> tf.Tensor:
+    """`x`, stored in memory, as is its gradient.
+
+    XLA copies a chain of elementwise ops into each op that reads it, but never across a `cond`.
+    """
+    first = tf.reduce_sum(tf.reshape(tf.stop_gradient(x), [-1])[:1])
+    always = tf.equal(first, first) | tf.is_nan(first)
+    return tf.ensure_shape(tf.cond(always, lambda: x, lambda: -x), x.shape)

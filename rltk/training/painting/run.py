@@ -1,0 +1,98 @@
+"""What `experiments.paint` does."""
+
+import contextlib
+import dataclasses
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from rltk.data import load_pictures, read_picture
+from rltk.data.pictures import default_pictures
+from rltk.errors import UserError
+from rltk.files import atomic_file, user_path, write_text
+from rltk.painting import Painting
+from rltk.painting.files import SHIPPED_ACTOR
+from rltk.painting.strokes import as_bytes
+from rltk.replay.memory import require_memory
+from rltk.reports.animation import GifRecorder
+from rltk.settings import PaintSettings, PictureSettings, RunSettings
+from rltk.training.folder import claim_folder
+from rltk.training.job import Job
+from rltk.training.loop import run_job
+from rltk.training.painting.ddpg_job import PaintingJob
+from rltk.training.painting.easel import Easel
+from rltk.training.painting.picture import Studio
+from rltk.training.painting.supervised_jobs import PretrainingJob, RendererJob
+
+_GIF_SIDE, _GIF_FRAMES, _GIF_RATE, _GIF_HOLD = 384, 60, 10, 20
+
+
+def train_painter(
+    run: RunSettings, settings: PaintSettings, picture: PictureSettings | None = None
+) -> dict[str, Any]:
+    """Trains as `settings.mode` says, from `picture.actor` if there is one. Returns result.json."""
+    picture = picture or PictureSettings()
+    if settings.mode == "ddpg":
+        settings = dataclasses.replace(settings, data=settings.data or default_pictures())
+    # A rough bound: some hundred float32 planes for each stroke.
+    planes = 100 * settings.strokes_per_step * max(settings.batch_size, settings.num_envs)
+    require_memory(
+        "a step", 4 * planes * settings.size**2, "lower --size, --batch_size or --num_envs"
+    )
+
+    def make_job() -> Job:
+        if settings.mode == "renderer":
+            return RendererJob(settings, run.seed)
+        if settings.mode == "pretrain":
+            return PretrainingJob(settings, run.seed, picture.actor)
+        images = load_pictures(settings.data, settings.size, settings.data_dir)
+        return PaintingJob(images, settings, run.seed, picture.actor)
+
+    return run_job("paint", make_job, run, [settings, picture])
+
+
+def paint_file(
+    run: RunSettings, picture: PictureSettings, saliency_weights: str = ""
+) -> dict[str, Any]:
+    """Paints `picture.image` into `run.logdir`: painting.png, .svg, .gif, .csv and .json."""
+    started, source = time.perf_counter(), user_path(picture.image)
+    image = read_picture(source)
+    require_memory("the picture", 16 * image.size, "use a smaller --image")
+    actor = user_path(picture.actor) if picture.actor else SHIPPED_ACTOR
+    with (
+        contextlib.closing(Studio(actor, picture.refine, run.threads, saliency_weights)) as studio,
+        claim_folder(run.logdir, "paint") as folder,
+    ):
+        stem = folder / "painting"
+        if any(path.samefile(source) for path in folder.glob("painting.*")):
+            raise UserError(f"painting {source} would replace it; choose another --logdir")
+        painting = studio.paint(image, picture.strokes)
+        canvas = as_bytes(studio.easel.draw(painting))
+        with atomic_file(stem.with_suffix(".png")) as file:
+            Image.fromarray(canvas).save(file, "PNG")
+        write_text(stem.with_suffix(".svg"), painting.to_svg())
+        write_text(stem.with_suffix(".csv"), painting.to_csv())
+        _film(studio.easel, painting, stem.with_suffix(".gif"))
+        error = np.square(canvas.astype(np.float32) - image).mean(dtype=np.float64) / 255**2
+        result = {"strokes": len(painting.strokes), "mse": error, "refine": picture.refine}
+        result["seconds"] = time.perf_counter() - started
+        write_text(stem.with_suffix(".json"), json.dumps(result, indent=2) + "\n")
+    print(f"Painted {stem}.png in {result['strokes']:,} strokes: mse {error:.4g}")
+    return result
+
+
+def _film(easel: Easel, painting: Painting, path: Path) -> None:
+    """Early strokes change the most, so they get the most frames."""
+    recorder = GifRecorder(_GIF_RATE)
+    shown = set(np.geomspace(1, len(painting.strokes) + 1, _GIF_FRAMES).astype(int) - 1)
+    zoom = _GIF_SIDE / max(painting.height, painting.width)
+    for index, canvas in enumerate(easel.progress(painting, zoom)):
+        if index in shown:
+            recorder.add(as_bytes(canvas))
+    for _ in range(_GIF_HOLD):
+        recorder.add(as_bytes(canvas))
+    recorder.save(path)

@@ -1,0 +1,127 @@
+"""The painter's two jobs on random strokes: pre-training the actor, and training the renderer."""
+
+import abc
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from rltk.agents import Optimizer, after_running
+from rltk.graph import schedule
+from rltk.graph.nests import map_leaves
+from rltk.graph.types import Nest
+from rltk.networks import Network
+from rltk.painting import Painter, raster_alpha, render_alpha
+from rltk.painting.masks import make_mask
+from rltk.painting.painter import make_brush
+from rltk.settings import PaintSettings
+from rltk.training.painting.environment import random_strokes
+from rltk.training.painting.weights import WeightFile, actor_file, blank_scene, neural_renderer
+from rltk.training.sessions import compiled
+from rltk.training.supervised import StepJob
+
+_HELD_OUT = 1024
+_TRAIN, _VALIDATION, _TEST = range(3)
+
+
+class _RandomStrokesJob(StepJob):
+    """Every batch is new, and the held-out ones come from streams that no run trains on."""
+
+    curve_metrics = ("loss", "validation_mse")
+
+    def __init__(
+        self, network: Network, file: WeightFile, settings: PaintSettings, seed: int
+    ) -> None:
+        self._network, self._file, self._settings, self._seed = network, file, settings, seed
+        self.eval_every = settings.eval_every
+        specs = map_leaves(lambda x: tf.TensorSpec(x.shape, x.dtype), self.batch(0))
+        super().__init__(specs, seed, data=file.weights)
+
+    @abc.abstractmethod
+    def draw(self, rng: np.random.RandomState) -> Nest:
+        """One batch."""
+
+    @abc.abstractmethod
+    def errors(self, batch: Nest) -> dict[str, tf.Tensor]:
+        """Scalars, of which `mse` is the loss."""
+
+    def batch(self, step: int) -> Nest:
+        return self.draw(np.random.RandomState([_TRAIN, self._seed, step]))
+
+    def update(self, batch: Nest, key: tf.Tensor) -> dict[str, tf.Tensor]:
+        adam = tf.train.AdamOptimizer(lambda: schedule(self.step, self._settings.learning_rate))
+        optimizer = Optimizer(adam, self._network.trainable_variables)
+
+        def learn(batch: Nest) -> dict[str, tf.Tensor]:
+            loss = self.errors(batch)["mse"]
+            return after_running([optimizer.minimize(loss)], {"loss": loss})
+
+        self._feeds, self._errors = batch, compiled(self.errors)(batch)
+        return compiled(learn)(batch)
+
+    def initialize(self) -> None:
+        self._file.load(self.session)
+
+    def evaluate(self) -> dict[str, float]:
+        return {"validation_mse": self._score(_VALIDATION)["mse"]}
+
+    def finish(self, folder: Path) -> dict[str, Any]:
+        self._file.save(self.session, folder)
+        return self._score(_TEST)
+
+    def _score(self, stream: int) -> dict[str, float]:
+        rng, scores = np.random.RandomState([stream, 0, 0]), []
+        for _ in range(0, _HELD_OUT, self._settings.batch_size):
+            self.check_stop()
+            scores.append(self.session.run(self._errors, {self._feeds: self.draw(rng)}))
+        return {name: float(np.mean([score[name] for score in scores])) for name in self._errors}
+
+
+class PretrainingJob(_RandomStrokesJob):
+    """Regresses the actor onto the action that made its target."""
+
+    def __init__(self, settings: PaintSettings, seed: int, actor: str = "") -> None:
+        self._painter = painter = Painter(settings)
+        self._mask = (
+            make_mask(settings.mask, settings.saliency_weights) if settings.mask_input else None
+        )
+        super().__init__(painter.actor, actor_file(painter, actor), settings, seed)
+
+    def draw(self, rng: np.random.RandomState) -> np.ndarray:
+        shape = self._settings.batch_size, self._settings.strokes_per_step
+        return random_strokes(self._painter.brush, shape, rng).reshape(shape[0], -1)
+
+    def errors(self, batch: tf.Tensor) -> dict[str, tf.Tensor]:
+        blank = blank_scene(self._settings, self._settings.batch_size)
+        target = self._painter.paint(blank, batch).canvas
+        guess = self._painter.act(
+            blank._replace(target=target, mask=self._mask and self._mask(target))
+        )
+        labels = random_strokes(self._painter.brush, (100_000,), np.random.RandomState(0))
+        constant = np.tile(labels.mean(0), self._settings.strokes_per_step)
+        return {"mse": _mse(guess, batch), "constant_guess_mse": _mse(constant, batch)}
+
+
+class RendererJob(_RandomStrokesJob):
+    """Regresses the neural renderer onto the reference raster."""
+
+    def __init__(self, settings: PaintSettings, seed: int) -> None:
+        self._brush = make_brush(settings.brush)
+        super().__init__(*neural_renderer(settings, settings.renderer), settings, seed)
+
+    def draw(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
+        shapes = rng.rand(self._settings.batch_size, 1, len(self._brush.fields)).astype(np.float32)
+        return shapes, raster_alpha(shapes, self._brush, self._settings.size)
+
+    def errors(self, batch: tuple[tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+        shapes, raster = batch
+        return {
+            "mse": _mse(self._network(shapes), raster),
+            "analytic_mse": _mse(render_alpha(shapes, self._brush, self._settings.size), raster),
+            "blank_mse": _mse(0.0, raster),
+        }
+
+
+def _mse(guess: Any, truth: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(tf.square(truth - guess))
