@@ -57,13 +57,20 @@ class Actor(snt.Module):
         planes = computed_once(tf.concat([2 * target - 1, error, strength, inputs[..., 9:]], -1))
         cells = self._map(planes, inputs[..., 6:9], scale)
 
-        overview = self._overview(flatten_nest(tf.nn.relu(self._narrow(cells))))
+        overview = self._overview(flatten_nest(tf.nn.relu(_each(self._narrow, cells))))
         overview = tf.reshape(overview, [-1, self._strokes, self._width])
-        attention = tf.nn.softmax(tf.transpose(self._attend(cells), [0, 2, 1]) + self._habits())
+        attention = tf.nn.softmax(
+            tf.transpose(_each(self._attend, cells), [0, 2, 1]) + self._habits()
+        )
         centres = (np.indices((CELLS, CELLS), np.float32).reshape(2, -1).T + 0.5) / CELLS
         place = tf.tensordot(attention, centres, 1)
         glimpse = _glimpse(planes, tf.stop_gradient(place))
-        seen = tf.nn.relu(self._look(tf.reshape(glimpse, [-1, self._strokes, glimpse.shape[2:].num_elements()])))
+        seen = tf.nn.relu(
+            _each(
+                self._look,
+                tf.reshape(glimpse, [-1, self._strokes, glimpse.shape[2:].num_elements()]),
+            )
+        )
         features = tf.concat([seen, tf.matmul(attention, cells), overview], -1)
 
         middle = slice(_GLIMPSE // 2 - 1, _GLIMPSE // 2 + 1)
@@ -72,18 +79,18 @@ class Actor(snt.Module):
         uses = np.stack([self._brush.named(x) for x in ("row", "column", *COLOUR)]).astype("f4")
         start = tf.concat([place, colour], -1)
         logits = tf.tensordot(tf.log(start / (1 - start)), uses, 1) + self._spread()
-        return tf.sigmoid(logits + self._output(self._decide(features)))
+        return tf.sigmoid(logits + _each(self._output, _each(self._decide, features)))
 
     def _map(self, planes: tf.Tensor, extras: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
         """`[B, cells, width]`."""
         side = planes.shape.as_list()[1] // CELLS
         extras = extras[:, ::side, ::side]
         extras = tf.concat([extras, tf.zeros_like(extras[..., :1]) + tf.log(scale) / 2 + 1], -1)
-        cells = self._embed(computed_once(tf.concat([cells_of(planes), 2 * extras], -1)))
+        cells = _each(self._embed, computed_once(tf.concat([cells_of(planes), 2 * extras], -1)))
         cells = tf.nn.relu(self._place_bias(tf.reshape(cells, [-1, CELLS**2, self._width])))
         for across, within in zip(self._across, self._within, strict=True):
-            others = tf.transpose(across(tf.transpose(cells, [0, 2, 1])), [0, 2, 1])
-            cells += tf.nn.relu(within(cells + others))
+            others = tf.transpose(_each(across, tf.transpose(cells, [0, 2, 1])), [0, 2, 1])
+            cells += tf.nn.relu(_each(within, cells + others))
         return cells
 
     def _habits(self) -> np.ndarray:
@@ -98,10 +105,15 @@ class Actor(snt.Module):
         logits = self._brush.named("opacity").astype(np.float32) - self._brush.named("width")
         if rows.sum() > 1:
             turns = np.arange(rows.sum()) / rows.sum() + 1 / 8
-            logits[rows], logits[columns] = (
-                f(2 * np.pi * turns) / 2 for f in (np.sin, np.cos)
-            )
+            logits[rows], logits[columns] = (f(2 * np.pi * turns) / 2 for f in (np.sin, np.cos))
         return logits
+
+
+def _each(layer: snt.Module, x: tf.Tensor) -> tf.Tensor:
+    """`layer` on the last axis. With more than two axes, its gradient is a matrix for each row."""
+    *leading, width = x.shape.as_list()[1:]
+    rows = layer(tf.reshape(x, [-1, width]))
+    return tf.reshape(rows, [-1, *leading, rows.shape.as_list()[1]])
 
 
 def _glimpse(planes: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
