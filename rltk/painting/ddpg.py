@@ -121,11 +121,11 @@ class PaintingLearner:
         self._model = model
         self._actor, self._critic = (
             Optimizer(
-                tf.train.AdamOptimizer(lambda: schedule(step, settings.learning_rate)),
+                tf.train.AdamOptimizer(lambda x=share: x * schedule(step, settings.learning_rate)),
                 network.trainable_variables,
                 max_grad_norm=1.0,
             )
-            for network in (model.painter.actor, model.critic)
+            for network, share in ((model.painter.actor, settings.actor_rate), (model.critic, 1))
         )
         if model.discriminator:
             adam = tf.train.AdamOptimizer(_DISCRIMINATOR_RATE, _DISCRIMINATOR_BETA)

@@ -95,6 +95,7 @@ class PaintSettings(PainterSettings):
         "Adam's learning rate: a number, or step:value points joined by lines.",
         minimum=0,
     )
+    actor_rate: float = setting(1.0, "The actor's learning rate, as a share of that.", minimum=0)
     eval_every: int = setting(
         500, "Steps between validation scores; 0 for none.", minimum=0, may_change=True
     )

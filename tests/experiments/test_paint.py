@@ -1,0 +1,97 @@
+import json
+
+import numpy as np
+import pytest
+import skimage.data
+from PIL import Image
+
+from experiments import paint
+from rltk.painting.files import SHIPPED_ACTOR
+from tests.support import assert_same_state, result_of
+
+SMALL = ["--size=8", "--actor_width=8", "--batch_size=8", "--eval_every=0", "--learning_rate=0.005"]
+DISCS = [*SMALL, "--brush=disc", "--strokes_per_step=2", "--num_envs=8", "--replay_size=64"]
+
+
+def run(folder, *flags):
+    assert paint.main([f"--logdir={folder}", *flags]) == 0
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    """One bright square on black in each."""
+    folder = tmp_path / "pictures"
+    folder.mkdir()
+    for index, (row, column) in enumerate(np.ndindex(6, 6)):
+        pixels = np.zeros((8, 8, 3), np.uint8)
+        pixels[row : row + 3, column : column + 3] = 255, 200, 7 * index
+        Image.fromarray(pixels).save(folder / f"{index}.png")
+    return f"--data={folder}"
+
+
+def test_a_trained_agent_beats_every_baseline(tmp_path, pictures):
+    run(tmp_path / "run", *DISCS, pictures, "--episode_length=2", "--steps=200", "--primed=0.2")
+    result = result_of(tmp_path / "run")
+    baselines = [result[f"{name}_mse"] for name in ("blank", "random_strokes", "flat_fill")]
+    assert result["mse"] < min(baselines) / 2
+
+
+def test_pretraining_beats_a_constant_and_saves_its_actor(tmp_path, capsys):
+    flags = ["--flagfile=paint_pretrain.cfg", *SMALL, "--batch_size=32"]
+    run(tmp_path, *flags, "--steps=200")
+    result = result_of(tmp_path)
+    assert result["constant_guess_mse"] == pytest.approx(0.0675, rel=0.05) and result["mse"] < 0.025
+    again = [f"--logdir={tmp_path / 'again'}", *flags, f"--actor={tmp_path}", "--steps=0"]
+    assert paint.main(again) == 0 and result_of(tmp_path / "again")["mse"] == result["mse"]
+    assert paint.main([*again, "--brush=disc"]) == 2
+    assert "needs --brush=rectangle" in capsys.readouterr().err
+
+
+def test_a_renderer_is_learned_from_nothing_and_an_adversarial_run_resumes(tmp_path, pictures):
+    run(tmp_path / "renderer", *DISCS, "--mode=renderer", "--steps=150", "--learning_rate=0.002")
+    result = result_of(tmp_path / "renderer")
+    assert result["analytic_mse"] < 0.003 and result["mse"] < result["blank_mse"] / 3
+    flags = [*DISCS, pictures, f"--renderer={tmp_path / 'renderer'}", "--reward=adversarial"]
+    flags += ["--episode_length=1", "--updates_per_episode=2", "--noise=0.1", "--batch_size=2"]
+    for name, steps in [("whole", 5), ("parts", 3), ("parts", 5)]:
+        run(tmp_path / name, *flags, f"--steps={steps}")
+    assert_same_state(tmp_path / "whole", tmp_path / "parts")
+
+
+def test_the_shipped_actor_paints_a_picture_of_any_size(tmp_path):
+    assert SHIPPED_ACTOR.stat().st_size < 5e6
+    image = Image.fromarray(skimage.data.astronaut()[:250, 100:]).resize((83, 51))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "photo.PNG", exif=exif)
+    errors = []
+    for refine in (0, 5):
+        run(tmp_path, f"--image={tmp_path / 'photo.PNG'}", "--strokes=150", f"--refine={refine}")
+        with Image.open(tmp_path / "painting.png") as canvas:
+            errors.append(np.mean((np.asarray(canvas) / 255 - np.asarray(image) / 255) ** 2))
+    assert errors[1] < errors[0] < np.var(np.asarray(image) / 255, (0, 1)).mean() / 4
+    result = json.loads((tmp_path / "painting.json").read_text())
+    assert result["mse"] == pytest.approx(errors[1]) and 100 < result["strokes"] <= 150
+    assert (tmp_path / "painting.svg").read_text().count("<path") == result["strokes"]
+    assert len((tmp_path / "painting.csv").read_text().splitlines()) == result["strokes"] + 1
+    with Image.open(tmp_path / "painting.gif") as film:
+        assert film.n_frames > 20
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--image=missing.jpg"], "cannot read missing.jpg"),
+        (["--image=painting.png", "--actor=painting.png"], "cannot read the actor"),
+        (["--image=painting.png", "--brush=disc"], "--brush=disc is for training"),
+        (["--image=painting.png"], "would replace it"),
+        (["--size=12"], "multiple of 8"),
+        (["--brush=felt", "--mode=pretrain"], "expected curve"),
+        (["--size=256", "--batch_size=4096"], "GiB of memory"),
+    ],
+)
+def test_mistakes_give_one_message(tmp_path, monkeypatch, capsys, flags, message):
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (2, 2)).save("painting.png")
+    assert paint.main(["--logdir=.", *flags]) == 2
+    assert message in capsys.readouterr().err
