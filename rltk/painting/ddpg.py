@@ -39,6 +39,7 @@ class PaintingModel:
 
     def __init__(self, painter: Painter, settings: PaintSettings) -> None:
         self.painter, self._settings = painter, settings
+        self._has_future = painter.settings.episode_length > 1 and settings.gamma > 0
         self.critic = Network(Critic(), "critic")
         self._slow_actor = TargetNetwork(painter.actor, "slow_actor")
         self._slow_critic = TargetNetwork(self.critic, "slow_critic")
@@ -78,7 +79,7 @@ class PaintingModel:
                 self.reward(scene, later),
             )
         next_q = tf.zeros_like(discount)
-        if self.painter.settings.episode_length > 1:
+        if self._has_future:
             next_q = self._q(self._slow_critic, later, self.painter.act(later, self._slow_actor))
         critic, extra = td_learning(value, reward, discount, next_q)
         # This changes no state's best action, and keeps first steps from drowning the rest.
@@ -102,7 +103,9 @@ class PaintingModel:
         if not self._settings.model_based:
             return self._value(critic, scene, scene, action)
         later = self.painter.paint(scene, action)
-        return self.reward(scene, later) + self._value(critic, scene, later)
+        return self.reward(scene, later) + (
+            self._value(critic, scene, later) if self._has_future else 0
+        )
 
     def _value(
         self, critic: Network | TargetNetwork, scene: Scene, later: Scene, *action: tf.Tensor
