@@ -22,6 +22,7 @@ setup(
     packages=find_packages(include=["rltk", "rltk.*", "experiments"]),
     package_data={"rltk": ["py.typed", "painting/*.npz"], "experiments": ["flags/*.cfg"]},
     install_requires=[
+        "charset-normalizer>=3",
         "dm-sonnet>=2.0.2",
         "filelock>=3.12",
         "gymnasium>=1.1",

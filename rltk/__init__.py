@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "abstraction",
+    "adversarial",
     "agents",
     "bottlenecks",
     "data",
@@ -24,6 +25,7 @@ __all__ = [
     "reports",
     "returns",
     "sampling",
+    "sequences",
     "settings",
     "swarm",
     "training",

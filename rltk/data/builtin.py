@@ -53,3 +53,17 @@ def make_clusters(count: int = 1000) -> Points:
     means, deviations = np.array([[[0, 0], [4, 3], [-3, 4]], [[1.5, 0.6], [0.7, 1.3], [0.8, 0.8]]])
     cluster = rng.choice(3, count, p=[0.5, 0.3, 0.2])
     return Points(rng.normal(means[cluster], deviations[cluster]), ["x", "y"])
+
+
+def jostled(images: np.ndarray, copies: int) -> np.ndarray:
+    """Square uint8 `images`, then `copies` of them slightly turned, stretched and moved."""
+    rng, centre = np.random.RandomState(0), images.shape[1] / 2
+    result = np.tile(images, (1 + copies, 1, 1, 1))
+    for pixels in result[len(images) :]:
+        matrix = np.eye(2) + rng.normal(0, 0.08, (2, 2))
+        shift = centre * (1 - matrix.sum(1) + rng.normal(0, 0.05, 2))
+        terms = np.column_stack([matrix, shift]).ravel().tolist()
+        image = Image.fromarray(pixels.squeeze(-1) if pixels.shape[-1] == 1 else pixels)
+        moved = image.transform(image.size, Image.Transform.AFFINE, terms, Image.Resampling.BICUBIC)
+        pixels[...] = np.atleast_3d(moved)
+    return result

@@ -4,9 +4,8 @@ import collections
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from rltk.data.builtin import load_mnist, make_shapes
+from rltk.data.builtin import jostled, load_mnist, make_shapes
 from rltk.data.images import find_images, read_files, read_images
 from rltk.data.photos import has_photos, load_photos
 from rltk.data.splits import Splits, split_rows
@@ -22,7 +21,8 @@ _NAMED = {
     "all": "",
 }
 _CELEBA_FILES, _TEST_FILES, _SKETCHY_FILES, _VALIDATION_FILES = 200_000, 2_001, 90, 256
-_DIGIT_COPIES = 12
+# 3,500 digits are few.
+_DIGIT_COPIES = 11
 
 
 def load_pictures(name: str = "", size: int = 32, folder: str = "") -> Splits:
@@ -42,7 +42,7 @@ def load_pictures(name: str = "", size: int = 32, folder: str = "") -> Splits:
         splits = load_photos(size)
     elif key == "mnist":
         splits = split_rows(load_mnist(size)[0])
-        splits = splits._replace(train=_jostled(splits.train))
+        splits = splits._replace(train=jostled(splits.train, _DIGIT_COPIES))
     elif key == "shapes":
         splits = split_rows(make_shapes(size))
     elif key in _NAMED:
@@ -82,18 +82,3 @@ def _places_in_class(paths: list[Path]) -> np.ndarray:
         places.append(seen[path.parent])
         seen[path.parent] += 1
     return np.array(places)
-
-
-def _jostled(digits: np.ndarray) -> np.ndarray:
-    """`digits`, and copies that are slightly turned, stretched and moved: 3,500 are few."""
-    rng, centre, copies = np.random.RandomState(0), digits.shape[1] / 2, [digits]
-    images = [Image.fromarray(digit[..., 0]) for digit in digits]
-    for _ in range(_DIGIT_COPIES - 1):
-        copies.append(np.empty_like(digits))
-        for image, copy in zip(images, copies[-1], strict=True):
-            matrix = np.eye(2) + rng.normal(0, 0.08, (2, 2))
-            shift = centre * (1 - matrix.sum(1) + rng.normal(0, 0.05, 2))
-            terms = np.column_stack([matrix, shift]).ravel().tolist()
-            affine, bicubic = Image.Transform.AFFINE, Image.Resampling.BICUBIC
-            copy[..., 0] = image.transform(image.size, affine, terms, bicubic)
-    return np.concatenate(copies)

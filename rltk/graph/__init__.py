@@ -1,5 +1,6 @@
 """Tools for v1 graphs: collections, target updates, gradients, keys, checks and summaries."""
 
+from rltk.graph.adaptation import adapt
 from rltk.graph.checks import ArgumentChecker, checked_arguments
 from rltk.graph.collections import freeze_collection, maybe_freeze_updates, scope_variables
 from rltk.graph.gradients import (
@@ -34,6 +35,7 @@ __all__ = [
     "TimeStep",
     "Transition",
     "TrustRegionStep",
+    "adapt",
     "as_key",
     "batched_index",
     "best_effort_shape",

@@ -19,10 +19,9 @@ class _Layer(snt.Module):
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
         self._create(x.shape.as_list()[-1])
         kernel = self.gain * tf.nn.l2_normalize(self.direction, [0, 1, 2])
-        if self._size == 1:
-            x = tf.tensordot(x, kernel[0, 0], 1) + self.bias
-        else:
-            x = tf.nn.conv2d(x, kernel, 2, "SAME") + self.bias
+        if self._size > 1:
+            x, kernel = _as_product(x, kernel)
+        x = tf.tensordot(x, tf.reshape(kernel, [-1, self._width]), 1) + self.bias
         return x if self._is_last else tf.nn.relu(x - self.floor) + self.floor
 
     @snt.once
@@ -34,6 +33,19 @@ class _Layer(snt.Module):
         self.bias = tf.Variable(tf.zeros([self._width]), name="bias", use_resource=True)
         if not self._is_last:
             self.floor = tf.Variable(0.0, name="floor", use_resource=True)
+
+
+def _as_product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Patches and weights whose product is a 5x5 convolution of stride 2.
+
+    XLA's gradients of such a convolution are several times slower on a CPU.
+    """
+    side = (x.shape.as_list()[1] + 1) // 2
+    after = 2 * side + 2 - x.shape.as_list()[1]
+    blocks = cells_of(tf.pad(x, [[0, 0], [2, after], [2, after], [0, 0]]), side + 2)
+    shifted = [blocks[:, i : i + side, j : j + side] for i in range(3) for j in range(3)]
+    kernel = tf.reshape(tf.pad(kernel, [[1, 0], [1, 0], [0, 0], [0, 0]]), [3, 2, 3, 2, -1])
+    return tf.concat(shifted, -1), tf.transpose(kernel, [0, 2, 1, 3, 4])
 
 
 class Critic(snt.Module):

@@ -25,6 +25,8 @@ from rltk.settings.gmm import GMMSettings
 from rltk.settings.learning import NetworkSettings
 from rltk.settings.painting import PainterSettings, PaintSettings, PictureSettings
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
+from rltk.settings.sequences import CharRNNSettings, ENASSettings, SeqGANSettings
+from rltk.settings.supervised import AdversarialSettings, FewShotSettings
 from rltk.settings.swarm import PlaySettings, SwarmSettings
 from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
@@ -32,12 +34,16 @@ from rltk.settings.vq import VQSettings
 __all__ = [
     "AbstractionSettings",
     "ActorCriticSettings",
+    "AdversarialSettings",
     "AgentSettings",
+    "CharRNNSettings",
     "CollectionSettings",
     "DDPGSettings",
     "DPIQNSettings",
     "DQNSettings",
+    "ENASSettings",
     "EnvSettings",
+    "FewShotSettings",
     "GMMSettings",
     "NetworkSettings",
     "OnPolicySettings",
@@ -51,6 +57,7 @@ __all__ = [
     "RunSettings",
     "SACSettings",
     "Schedule",
+    "SeqGANSettings",
     "Settings",
     "SwarmSettings",
     "TD3Settings",

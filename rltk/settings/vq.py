@@ -1,10 +1,10 @@
 """Settings of the vector-quantised autoencoder."""
 
-from rltk.settings.base import Settings, setting
-from rltk.settings.values import Schedule
+from rltk.settings.base import setting
+from rltk.settings.supervised import SupervisedSettings
 
 
-class VQSettings(Settings):
+class VQSettings(SupervisedSettings, learning_rate=((0, 3e-3), (2_000, 3e-4))):
     """The autoencoder. Each square patch of an image becomes a few codes."""
 
     data: str = setting(
@@ -39,16 +39,4 @@ class VQSettings(Settings):
     decay: float = setting(0.99, "Decay of the codebook's moving averages.", minimum=0, maximum=1)
     restart_below: float = setting(
         0.03, "Restart codes used less than this share of the mean; 0 never.", minimum=0, maximum=1
-    )
-    learning_rate: Schedule = setting(
-        ((0, 3e-3), (2_000, 3e-4)),
-        "Adam's learning rate: a number, or step:value points joined by lines.",
-        minimum=0,
-    )
-    batch_size: int = setting(32, "Images in one step.", minimum=1, maximum=2**16)
-    eval_every: int = setting(
-        500,
-        "Steps between scores on the validation images; 0 for none.",
-        minimum=0,
-        may_change=True,
     )

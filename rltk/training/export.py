@@ -18,6 +18,8 @@ from rltk.training.sessions import open_session
 from rltk.training.stores import VariableStore
 
 _ACT, _START = "serving_default", "initial_state"
+Signatures = dict[str, tuple[dict[str, tf.Tensor], dict[str, tf.Tensor]]]
+"""The inputs and the outputs of each, by name."""
 
 
 def export_policy(
@@ -28,13 +30,23 @@ def export_policy(
     greedy: bool = True,
 ) -> None:
     """Builds a policy alone, gives its variables `values` by name, and saves it."""
+
+    def build() -> Signatures:
+        signature = greedy_signature(make_policy(spec, state_variable("step")), spec, greedy)
+        start = {_START: ({}, signature.initial_state)} if signature.initial_state else {}
+        return {_ACT: (signature.inputs, signature.outputs)} | start
+
+    export_model(build, values, path)
+
+
+def export_model(
+    build: Callable[[], Signatures], values: dict[str, np.ndarray], path: Path
+) -> None:
+    """Calls `build` in a new graph, gives its variables `values` by name, and saves it."""
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
     with tf.Graph().as_default():
-        signature = greedy_signature(make_policy(spec, state_variable("step")), spec, greedy)
+        definitions = {name: _definition(*tensors) for name, tensors in build().items()}
         store = VariableStore(tf.global_variables())
-        definitions = {_ACT: _definition(signature.inputs, signature.outputs)}
-        if signature.initial_state:
-            definitions[_START] = _definition({}, signature.initial_state)
         with open_session(optimize=False) as session, writing(path):
             store.write(session, values)
             shutil.rmtree(partial, ignore_errors=True)

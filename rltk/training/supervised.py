@@ -1,24 +1,27 @@
 """The base of jobs that make one update for each batch."""
 
 import abc
-import collections
 import contextlib
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from rltk.agents import Optimizer
 from rltk.data import batch_rows
 from rltk.errors import UserError
-from rltk.graph import fold_in, make_key, split_key, state_variable
+from rltk.graph import fold_in, make_key, schedule, split_key, state_variable
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest
+from rltk.settings import Schedule
 from rltk.training.denormals import without_denormals
 from rltk.training.driver import not_finite
 from rltk.training.job import Job, Totals
 from rltk.training.sessions import flat_callable
+
+Metrics = dict[str, tf.Tensor]
 
 
 class StepJob(Job):
@@ -45,18 +48,35 @@ class StepJob(Job):
     advice = "try a lower --learning_rate"
 
     def __init__(self, specs: Nest, seed: int, *, data: Nest = ()) -> None:
-        self.fingerprint = _digest(leaves(data))
+        self.seed, self.fingerprint = seed, _digest(leaves(data))
         self.step = state_variable("step")
         self.start_key, step_key = split_key(make_key(seed))
         self._batch = map_leaves(lambda spec: tf.placeholder(spec.dtype, spec.shape), specs)
         step = self.step.read_value()
-        self._metrics = self.update(self._batch, fold_in(step_key, step))
-        with tf.control_dependencies(list(self._metrics.values())):
-            self._next_step = tf.identity(self.step.assign(step + 1))
+        built = self.update(self._batch, fold_in(step_key, step))
+        self._phases = [built] if isinstance(built, dict) else built
+        self._fetches = []
+        for metrics in self._phases:
+            with tf.control_dependencies(list(metrics.values())):
+                self._fetches.append([tf.identity(self.step.assign(step + 1)), *metrics.values()])
 
     @abc.abstractmethod
-    def update(self, batch: Nest, key: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Builds one step, once. Returns scalar metrics, whose evaluation takes the step."""
+    def update(self, batch: Nest, key: tf.Tensor) -> Metrics | list[Metrics]:
+        """Builds one step, once. Returns scalar metrics, whose evaluation takes the step.
+
+        A job with several kinds of step returns the metrics of each, and defines `phase`.
+        """
+
+    def phase(self, step: int) -> int:
+        """Which kind of step `step` is."""
+        return 0
+
+    def adam(
+        self, variables: Sequence[tf.Variable], rate: Schedule, max_grad_norm: float = 0.0
+    ) -> Optimizer:
+        """An optimiser for `update`, whose learning `rate` follows the step."""
+        adam = tf.train.AdamOptimizer(lambda: schedule(self.step, rate))
+        return Optimizer(adam, variables, max_grad_norm)
 
     def batch(self, step: int) -> Nest:
         """The arrays for `step`, counted from 0, of exactly the dtypes of `specs`."""
@@ -72,8 +92,8 @@ class StepJob(Job):
 
     def start(self, session: tf.Session) -> None:
         self.session, self._step = session, int(session.run(self.step))
-        fetches = [self._next_step, *self._metrics.values()]
-        self._take_step = without_denormals(flat_callable(session, fetches, leaves(self._batch)))
+        feeds = leaves(self._batch)
+        self._calls = [without_denormals(flat_callable(session, x, feeds)) for x in self._fetches]
         floats = [v for v in tf.global_variables() + tf.local_variables() if v.dtype.is_floating]
         self._finite = {v.op.name: tf.reduce_all(tf.is_finite(v)) for v in floats}
         if not self._step:
@@ -83,18 +103,20 @@ class StepJob(Job):
         self.is_done = self.should_stop()
 
     def advance(self, until: int) -> tuple[int, Totals]:
-        start, sums = self._step, collections.defaultdict[str, float](float)
+        start, totals = self._step, Totals()
         while self._step < until and not self.is_done:
+            phase = self.phase(self._step)
             with self.explaining_faults():
-                step, *values = self._take_step(*leaves(self.batch(self._step)))
-            for name, value in zip(self._metrics, values, strict=True):
+                step, *values = self._calls[phase](*leaves(self.batch(self._step)))
+            for name, value in zip(self._phases[phase], values, strict=True):
                 if not np.isfinite(value):
                     raise not_finite(f"the {name}", self._step, int(step), self.advice)
-                sums[name] += float(value)
+                total, count = totals.get(name, (0.0, 0))
+                totals[name] = total + float(value), count + 1
             self._step, self.is_done = int(step), self.should_stop()
         # Metrics come from before an update, so the last one could still have done harm.
         self.check_variables(start)
-        return self._step, {name: (total, self._step - start) for name, total in sums.items()}
+        return self._step, totals
 
     @contextlib.contextmanager
     def explaining_faults(self) -> Iterator[None]:
@@ -132,7 +154,7 @@ class SupervisedJob(StepJob):
             raise ValueError(
                 f"SupervisedJob: `examples` must have one length above 0, got {lengths}"
             )
-        self._count, self._batch_size, self._seed = lengths[0], batch_size, seed
+        self._count, self._batch_size = lengths[0], batch_size
         rows = batch_size or self._count
         specs = map_leaves(lambda x: tf.TensorSpec([rows, *x.shape[1:]], x.dtype), self._examples)
         super().__init__(specs, seed, data=(self._examples, held_out))
@@ -140,7 +162,7 @@ class SupervisedJob(StepJob):
     def batch(self, step: int) -> Nest:
         if self._batch_size is None:
             return self._examples
-        rows = batch_rows(self._count, self._batch_size, self._seed, step)
+        rows = batch_rows(self._count, self._batch_size, self.seed, step)
         return map_leaves(lambda array: array[rows], self._examples)
 
 

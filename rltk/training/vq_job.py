@@ -9,16 +9,16 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import bottlenecks
-from rltk.agents import Optimizer, after_running
+from rltk.agents import after_running
 from rltk.data import Splits
 from rltk.errors import UserError
 from rltk.files import atomic_file
-from rltk.graph import schedule
 from rltk.networks.patches import PatchDecoder, PatchEncoder
 from rltk.replay.memory import require_memory
 from rltk.reports.codes import draw_code_use, draw_reconstructions
 from rltk.settings import VQSettings
 from rltk.training.driver import not_finite
+from rltk.training.sessions import compiled
 from rltk.training.supervised import SupervisedJob
 
 _IMAGES_SHOWN = 24
@@ -60,10 +60,9 @@ class VQJob(SupervisedJob):
         self._start = self._quantizer.initialize_from(self._encode(self._input), self.start_key)
 
     def update(self, batch: tf.Tensor, key: tf.Tensor) -> dict[str, tf.Tensor]:
-        adam = tf.train.AdamOptimizer(lambda: schedule(self.step, self._settings.learning_rate))
-        optimizer = Optimizer(adam, tf.trainable_variables())
+        optimizer = self.adam(tf.trainable_variables(), self._settings.learning_rate)
 
-        @tf.function(autograph=False, jit_compile=True)
+        @compiled
         def learn(images: tf.Tensor, key: tf.Tensor) -> dict[str, tf.Tensor]:
             output, code = self._reconstruct(images, is_training=True, key=key)
             error = tf.reduce_mean(tf.squared_difference(output, _pixels(images)))

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Optimizer, after_running
-from rltk.graph import schedule
+from rltk.agents import after_running
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest
 from rltk.networks import Network
@@ -50,8 +49,7 @@ class _RandomStrokesJob(StepJob):
         return self.draw(np.random.RandomState([_TRAIN, self._seed, step]))
 
     def update(self, batch: Nest, key: tf.Tensor) -> dict[str, tf.Tensor]:
-        adam = tf.train.AdamOptimizer(lambda: schedule(self.step, self._settings.learning_rate))
-        optimizer = Optimizer(adam, self._network.trainable_variables)
+        optimizer = self.adam(self._network.trainable_variables, self._settings.learning_rate)
 
         def learn(batch: Nest) -> dict[str, tf.Tensor]:
             loss = self.errors(batch)["mse"]
