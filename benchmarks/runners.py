@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rltk.errors import UserError
+from rltk.settings import Settings, setting
 from rltk.settings.values import format_value
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -24,6 +25,17 @@ import importlib.metadata, json
 found = importlib.metadata.distributions()
 print(json.dumps({d.name.lower().replace("_", "-"): d.version for d in found}))
 """
+
+
+class PeerSettings(Settings):
+    """The benchmark."""
+
+    peers: str = setting("", "The folder of the peers' environments. Empty: benchmarks/.peers.")
+    repeats: int = setting(3, "Runs behind each median.", minimum=1)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.peers or ROOT / "benchmarks" / ".peers").expanduser().resolve()
 
 
 class Timing(NamedTuple):
@@ -67,11 +79,14 @@ class Peer:
 
     def time(self, folder: Path, method: str, flags: dict[str, Any], threads: int) -> Timing:
         """Trains once. The speed leaves out compiling, and the peer neither logs nor evaluates."""
-        script = ROOT / "benchmarks" / "peers" / f"run_{self.key}.py"
-        job = json.dumps({"method": method, "flags": flags, "threads": threads})
-        output, seconds = _run([self.python(folder), script, job], self.name)
-        result = json.loads(output.splitlines()[-1])
+        result, seconds = self.run(folder, {"method": method, "flags": flags, "threads": threads})
         return _timing(result["steps"] / result["train_seconds"], result, seconds)
+
+    def run(self, folder: Path, job: dict[str, Any]) -> tuple[dict[str, Any], float]:
+        """What the peer's script prints last for `job`, and the seconds that its process took."""
+        script = ROOT / "benchmarks" / "peers" / f"run_{self.key}.py"
+        output, seconds = _run([self.python(folder), script, json.dumps(job)], self.name)
+        return json.loads(output.splitlines()[-1]), seconds
 
     def _versions(self, folder: Path) -> dict[str, str]:
         command: list[str | Path] = [self.python(folder), "-I", "-c", _PRINT_VERSIONS]

@@ -13,10 +13,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.runners import ROOT, Timing, time_rltk
+from benchmarks.runners import PeerSettings, Timing, time_rltk
 from benchmarks.workloads import WORKLOADS, Workload
 from rltk.errors import UserError
-from rltk.settings import Settings, run_command, setting
+from rltk.settings import run_command, setting
 
 # After the first round, a thread setting this far behind the best is not run again.
 _CONTENDER_SHARE = 0.7
@@ -32,7 +32,7 @@ _COLUMNS = (
 )
 
 
-class SpeedSettings(Settings):
+class SpeedSettings(PeerSettings):
     """The benchmark."""
 
     only: str = setting(
@@ -40,13 +40,11 @@ class SpeedSettings(Settings):
         "The work to time.",
         choices=("all", *dict.fromkeys(work.group or work.method for work in WORKLOADS)),
     )
-    peers: str = setting("", "The folder of the peers' environments. Empty: benchmarks/.peers.")
-    repeats: int = setting(3, "Runs behind each median.", minimum=1)
     scale: float = setting(1.0, "Multiplies the length of every run.", minimum=0.2)
 
 
 def run(settings: SpeedSettings) -> None:
-    folder = Path(settings.peers or ROOT / "benchmarks" / ".peers").expanduser().resolve()
+    folder = settings.folder
     workloads = [work for work in WORKLOADS if settings.only in ("all", work.group or work.method)]
     versions = [peer.set_up(folder) for peer in dict.fromkeys(work.peer for work in workloads)]
     rows = [row for workload in workloads for row in _compare(workload, folder, settings)]

@@ -44,7 +44,8 @@ def read_text(path: Path, max_bytes: int, encoding: str | Callable[[Path, bytes]
         raise UserError(f"cannot read {path}: {error.strerror}") from error
     marked = [name for marks, name in _BYTE_ORDER_MARKS if data.startswith(marks)]
     named = [encoding] if encoding and isinstance(encoding, str) else []
-    for choice in marked or named or ["utf-8", encoding or "cp1252"]:
+    guesses: list[str | Callable[[Path, bytes], str]] = ["utf-8", encoding or "cp1252"]
+    for choice in marked or named or guesses:
         try:
             text = data.decode(choice if isinstance(choice, str) else choice(path, data))
         except LookupError:

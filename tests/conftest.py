@@ -3,6 +3,7 @@ import os
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 # The first option is rltk's own. Together the others cut compiling, which is most of a short run,
 # to about a third, but large networks then run several times slower: see `fresh.run_optimized`.

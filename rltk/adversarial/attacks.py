@@ -166,8 +166,8 @@ class PGDAttacker:
         is_training: bool = False,
         seed: Seed = None,
     ) -> Attack:
-        options = vars(self) | {"clean_start": self.clean_start if is_training else 0.0}
-        return pgd(classifier, inputs, labels, seed=seed, **options)
+        options = self if is_training else dataclasses.replace(self, clean_start=0.0)
+        return pgd(classifier, inputs, labels, seed=seed, **vars(options))
 
 
 class NoOpAttacker:

@@ -65,5 +65,5 @@ def jostled(images: np.ndarray, copies: int) -> np.ndarray:
         terms = np.column_stack([matrix, shift]).ravel().tolist()
         image = Image.fromarray(pixels.squeeze(-1) if pixels.shape[-1] == 1 else pixels)
         moved = image.transform(image.size, Image.Transform.AFFINE, terms, Image.Resampling.BICUBIC)
-        pixels[...] = np.atleast_3d(moved)
+        pixels[...] = np.atleast_3d(np.asarray(moved))
     return result

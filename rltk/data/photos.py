@@ -60,7 +60,8 @@ def _crops(names: tuple[str, ...], count: int, size: int, rng: np.random.RandomS
         corner = rng.uniform(0, np.array(pyramid[0].size) - side)
         level = int(np.clip(np.log2(side / size), 0, len(pyramid) - 1))
         box = np.concatenate([corner, corner + side]) / 2**level
-        crops[index] = pyramid[level].resize((size, size), Image.Resampling.BICUBIC, tuple(box))
+        crop = pyramid[level].resize((size, size), Image.Resampling.BICUBIC, tuple(box))
+        crops[index] = np.asarray(crop)
     return crops
 
 

@@ -40,7 +40,7 @@ def actor_input(scene: Scene, episode_length: int, *, name: str | None = None) -
         target = check.floats("target", scene.target, "B W W 3")
         step = tf.cast(check.integers("step", scene.step, "B"), canvas.dtype.base_dtype)
         size, zeros = canvas.shape.as_list()[1], tf.zeros_like(canvas[..., :1])
-        coordinates = np.stack(np.indices((size, size)), -1) / (size - 1)
+        coordinates = np.indices((size, size)).transpose(1, 2, 0) / (size - 1)
         planes = [zeros + step[:, None, None, None] / episode_length, zeros + coordinates]
         if scene.mask is not None:
             planes.append(check.floats("mask", scene.mask, "B W W")[..., None])

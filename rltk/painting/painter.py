@@ -16,7 +16,7 @@ from rltk.painting.render import Renderer, paint_strokes, render_alpha, staged_a
 from rltk.settings import PainterSettings
 from rltk.settings.loading import load_callable
 
-BRUSHES = {
+BRUSHES: dict[str, type[Brush]] = {
     "curve": Curve,
     "rectangle": Rectangle,
     "triangle": Triangle,
@@ -35,7 +35,7 @@ def make_brush(name: str) -> Brush:
         brush = load_callable("brush", name)()
     except TypeError as error:
         raise UserError(f"--brush={name}: {error}") from error
-    if not (isinstance(brush, Brush) and getattr(brush, "fields", ())):
+    if not (isinstance(brush, Brush) and getattr(brush, "fields", None)):
         raise UserError(f"--brush={name}: expected a rltk.painting.Brush with fields")
     return brush
 
@@ -78,7 +78,9 @@ class Painter:
         strokes = tf.reshape(action, [-1, settings.strokes_per_step, self.brush.stroke_size])
         if set(settings.widths) == {1}:
             return strokes
-        factors = np.where(self.brush.named("width"), np.float32(settings.widths)[:, None], 1)
+        factors = np.where(
+            self.brush.named("width"), np.array(settings.widths, np.float32)[:, None], 1
+        )
         return strokes * tf.gather(factors, self._stage(step, len(factors)))[:, None]
 
     def paint(self, scene: Scene, action: tf.Tensor) -> Scene:

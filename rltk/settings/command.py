@@ -1,5 +1,6 @@
 """The frame around every command: help, flags, plain errors and exit statuses."""
 
+import importlib
 import logging
 import os
 import signal
@@ -37,8 +38,8 @@ def run_command(
     try:
         parsed = parse_flags(argv, groups, recipes=recipes, takes_arguments=takes_arguments)
         wants_onednn = any(isinstance(group, RunSettings) and group.onednn for group in parsed)
-        if wants_onednn and "tensorflow" not in sys.modules:
-            os.environ[ONEDNN_VARIABLE] = "1"
+        if "tensorflow" not in sys.modules:
+            _choose_kernels(wants_onednn)
         run(*parsed)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
@@ -50,6 +51,21 @@ def run_command(
         print("Interrupted.", file=sys.stderr)
         return 128 + signal.SIGINT
     return 0
+
+
+def _choose_kernels(wants_onednn: bool) -> None:
+    """Left to itself, TensorFlow turns oneDNN on for some processors only."""
+    if not wants_onednn:
+        os.environ.setdefault(ONEDNN_VARIABLE, "0")
+        return
+    os.environ[ONEDNN_VARIABLE] = "1"
+    # It announces oneDNN while it is imported, whatever the log level.
+    with open(os.devnull, "w") as nowhere, open(os.dup(2), "w") as original:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            importlib.import_module("tensorflow")
+        finally:
+            os.dup2(original.fileno(), 2)
 
 
 def _quieten_tensorflow() -> None:

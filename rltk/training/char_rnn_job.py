@@ -137,7 +137,7 @@ class CharRNNJob(StepJob):
             temperature=settings.temperature,
             top_k=settings.top_k,
             top_p=settings.top_p,
-            stop_tokens=encode(_as_typed(settings.stop)),
+            stop_tokens=encode(_as_typed(settings.stop)).tolist(),
             seed=self.start_key,
         )
         return drawn.tokens[0, len(prompt) : len(prompt) + drawn.lengths[0]]

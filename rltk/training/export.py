@@ -33,7 +33,9 @@ def export_policy(
 
     def build() -> Signatures:
         signature = greedy_signature(make_policy(spec, state_variable("step")), spec, greedy)
-        start = {_START: ({}, signature.initial_state)} if signature.initial_state else {}
+        start: Signatures = (
+            {_START: ({}, signature.initial_state)} if signature.initial_state else {}
+        )
         return {_ACT: (signature.inputs, signature.outputs)} | start
 
     export_model(build, values, path)

@@ -1,5 +1,6 @@
 """Model-agnostic meta-learning (Finn et al., 2017) as a job."""
 
+import functools
 import itertools
 import math
 from pathlib import Path
@@ -77,15 +78,14 @@ class FewShotJob(StepJob):
         for episode in zip(*map(tf.unstack, batch), strict=True):
             support, query = self._parts(Episode(*episode))
             weights = adapt(
-                lambda weights, support=support: self._loss(weights, support)[0],
+                functools.partial(self._loss, part=support),
                 self._weights,
                 settings.inner_rate,
                 settings.inner_steps,
                 first_order=settings.first_order,
             )
-            loss, accuracy = self._loss(weights, query)
-            losses.append(loss)
-            accuracies.append(accuracy)
+            losses.append(self._loss(weights, query))
+            accuracies.append(self._share_right(weights, query))
         metrics = {"loss": tf.reduce_mean(losses), "accuracy": tf.reduce_mean(accuracies)}
         optimizer = self.adam(list(self._weights.values()), settings.learning_rate, 10.0)
         return after_running([optimizer.minimize(metrics["loss"])], metrics)
@@ -152,19 +152,23 @@ class FewShotJob(StepJob):
         count = self._settings.ways * self._settings.shots
         return [Episode(*(x[rows] for x in episode)) for rows in (slice(count), slice(count, None))]
 
-    def _loss(self, weights: Weights, part: Episode) -> tuple[tf.Tensor, tf.Tensor]:
-        """And the accuracy. Each image is normalised alone, so queries tell each other nothing."""
+    def _logits(self, weights: Weights, part: Episode) -> tf.Tensor:
+        """Each image is normalised alone, so queries tell each other nothing."""
         x = tf.reshape(part.examples, [-1, *self._shape])
         for index in range(_LAYERS):
             x = tf.nn.conv2d(x, weights[f"kernel_{index}"], 2, "SAME")
             x -= tf.reduce_mean(x, [1, 2, 3], keepdims=True)
             x *= tf.rsqrt(tf.reduce_mean(tf.square(x), [1, 2, 3], keepdims=True) + 1e-5)
             x = tf.nn.relu(x + weights[f"offset_{index}"])
-        logits = tf.matmul(flatten_nest(x), weights["output"])
-        loss = -tf.reduce_mean(tf.reduce_sum(part.labels * tf.nn.log_softmax(logits), 1))
-        return loss, tf.reduce_mean(
-            is_right(logits, tf.argmax(part.labels, 1, output_type=tf.int32))
-        )
+        return tf.matmul(flatten_nest(x), weights["output"])
+
+    def _loss(self, weights: Weights, part: Episode) -> tf.Tensor:
+        log_probs = tf.nn.log_softmax(self._logits(weights, part))
+        return -tf.reduce_mean(tf.reduce_sum(part.labels * log_probs, 1))
+
+    def _share_right(self, weights: Weights, part: Episode) -> tf.Tensor:
+        labels = tf.argmax(part.labels, 1, output_type=tf.int32)
+        return tf.reduce_mean(is_right(self._logits(weights, part), labels))
 
     def _build_scoring(self, specs: Episode) -> None:
         episode = Episode(*(tf.placeholder(x.dtype, x.shape[1:]) for x in specs))
@@ -173,10 +177,13 @@ class FewShotJob(StepJob):
         support, query = self._parts(episode)
         _, weights = tf.while_loop(
             lambda step, _: step < steps,
-            lambda step, x: (step + 1, adapt(lambda x: self._loss(x, support)[0], x, rate)),
+            lambda step, x: (step + 1, adapt(lambda x: self._loss(x, support), x, rate)),
             (0, start),
         )
-        self._accuracy, self._feeds = self._loss(weights, query)[1], (episode, start, rate, steps)
+        self._accuracy, self._feeds = (
+            self._share_right(weights, query),
+            (episode, start, rate, steps),
+        )
 
     def _adapted(self, episodes: Episodes, count: int) -> np.ndarray:
         settings, weights = self._settings, self.session.run(self._weights)

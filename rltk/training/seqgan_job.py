@@ -97,16 +97,14 @@ class SeqGANJob(StepJob):
             loss = tf.reduce_mean(tf.nn.softplus(-logits))
             return after_running([judge.minimize(loss, after)], {"discriminator_loss": loss})
 
+        def copy() -> list[tf.Operation]:
+            followers = generator, self._lagging
+            return [update_target(x.variables, self._likelihood.variables) for x in followers]
+
         imitation = compiled(imitate)(batch)
         with tf.control_dependencies(list(imitation.values())):
-            copies = [
-                update_target(x.variables, self._likelihood.variables)
-                for x in (generator, self._lagging)
-            ]
-        self._copy = [
-            update_target(x.variables, self._likelihood.variables)
-            for x in (generator, self._lagging)
-        ]
+            copies = copy()
+        self._copy = copy()
 
         fake = generator.sample(settings.batch_size, settings.length, seed=sample_key).tokens
         rewards = rollout_rewards(
@@ -138,7 +136,7 @@ class SeqGANJob(StepJob):
         return {f"validation_{name}": score for name, score in scores.items()}
 
     def finish(self, folder: Path) -> dict[str, Any]:
-        result = {}
+        result: dict[str, float] = {}
         for prefix, model in (("", self._generator), ("likelihood_", self._likelihood)):
             scores = self._sample_scores(model, _SAMPLES) | {
                 "held_out_loss": self._loss(model, self._sequences.test)
@@ -196,9 +194,11 @@ class SeqGANJob(StepJob):
         return " ".join(words[: words.index(_END)] if _END in words else words)
 
 
-def _named_generator(name: str, *sizes: int) -> LSTMGenerator:
+def _named_generator(
+    name: str, vocabulary: int, embedding: int = 32, hidden: int = 32
+) -> LSTMGenerator:
     with tf.name_scope(name):
-        return LSTMGenerator(*sizes)
+        return LSTMGenerator(vocabulary, embedding, hidden)
 
 
 def _make_oracle(vocabulary: int) -> tuple[LSTMGenerator, VariableStore]:

@@ -15,8 +15,10 @@ from tests.fresh import run_script
 CASES = all_cases()
 TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
 BUILDER_PACKAGES = ("bottlenecks", "graph", "losses", "networks", "returns", "sampling")
+BUILDER_PACKAGES += ("adversarial", "sequences")
 # Public functions that act on variables, collections, nests or shapes. Their packages test them.
 NOT_BUILDERS = {
+    "graph.adapt",
     "graph.best_effort_shape",
     "graph.checked_arguments",
     "graph.enable_sonnet",
@@ -36,6 +38,7 @@ NOT_BUILDERS = {
     "graph.where_rows",
     "networks.add_metric",
     "networks.flatten_nest",
+    "sequences.rollout_rewards",
 }
 
 every_case = pytest.mark.parametrize("title", CASES)

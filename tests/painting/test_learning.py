@@ -8,6 +8,7 @@ from rltk import painting
 from rltk.data import read_picture
 from rltk.errors import UserError
 from rltk.painting import Painter, PaintingModel, Scene, pixel_reward
+from rltk.painting.critics import _as_product
 from rltk.settings import PaintSettings
 from tests.support import initialise
 
@@ -99,3 +100,13 @@ def test_samples_do_not_mix_and_the_last_step_has_no_future(session, flags):
     assert first.shape == (4, 3) and np.all(first[:, 0] != second[:, 0])
     np.testing.assert_array_equal(first[:, 1:], second[:, 1:])
     assert first[2, 2] == (0 if settings.model_based else first[3, 2])
+
+
+@pytest.mark.parametrize("side", [1, 5, 8])
+def test_the_discriminators_product_is_a_strided_convolution(side):
+    rng = np.random.RandomState(0)
+    x, kernel = np.float32(rng.normal(size=(2, side, side, 3))), np.float32(rng.rand(5, 5, 3, 4))
+    patches, weights = _as_product(tf.constant(x), tf.constant(kernel))
+    padded = np.pad(x, [(0, 0), (1, 3), (1, 3), (0, 0)])
+    expected = tf.nn.conv2d(padded, kernel, 2, "VALID")
+    np.testing.assert_allclose(patches @ tf.reshape(weights, [-1, 4]), expected, atol=1e-4)

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.data import Splits
-from rltk.painting import Painter, PaintingLearner, PaintingModel, read_observation
+from rltk.painting import Painter, PaintingLearner, PaintingModel, Scene, read_observation
 from rltk.replay import Replay
 from rltk.reports.codes import draw_reconstructions
 from rltk.settings import PaintSettings
@@ -33,7 +33,8 @@ class PaintingJob(StepJob):
         self.eval_every, count = settings.eval_every, settings.num_envs
         self._events: EventFile | None = None
         self._env = env = PaintingEnv.from_options(settings, images=images)
-        renderer, self._files = (), []
+        renderer: Any = ()
+        self._files = []
         if settings.renderer:
             renderer, file = neural_renderer(settings, settings.renderer)
             self._files.append(file)
@@ -51,7 +52,9 @@ class PaintingJob(StepJob):
         super().__init__((), seed, data=(images, [file.weights for file in self._files]))
 
     def update(self, batch: tuple[()], key: tf.Tensor) -> dict[str, tf.Tensor]:
-        def unpack(observation: tf.Tensor, action: tf.Tensor, canvas: tf.Tensor) -> tuple:
+        def unpack(
+            observation: tf.Tensor, action: tf.Tensor, canvas: tf.Tensor
+        ) -> tuple[Scene, tf.Tensor, tf.Tensor]:
             return read_observation(observation), action, tf.cast(canvas, tf.float32) / 255
 
         sample = self._replay.sample(self._settings.batch_size, key)

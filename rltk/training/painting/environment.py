@@ -216,13 +216,13 @@ class PaintingEnv:
         if not self._has_masks:
             return None
         known = self._known_masks if is_kept else {}
-        for image_id, target in zip(self.image_ids, self.target, strict=True):
+        for image_id, target in zip(self.image_ids.tolist(), self.target, strict=True):
             if image_id not in known:
                 mask = self._mask_of(target[None])[0]
                 if not np.isfinite(mask).all():
                     raise UserError(f"--mask={self.options.mask} is not finite on image {image_id}")
                 known[image_id] = as_bytes(mask)
-        return np.stack([known[image_id] for image_id in self.image_ids]) / np.float32(255)
+        return np.stack([known[image_id] for image_id in self.image_ids.tolist()]) / np.float32(255)
 
     def _vary(self) -> None:
         """Mirrors some targets with their masks, and primes some canvases."""
@@ -244,7 +244,7 @@ class PaintingEnv:
         return np.concatenate(planes + masks, -1)
 
     def _write(self, counter: int, **value: Any) -> None:
-        if self.writer:
+        if self.writer is not None:
             self.writer.add_summary(tf.Summary(value=[value]), counter)
 
 

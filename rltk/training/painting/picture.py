@@ -70,7 +70,9 @@ class Studio:
         """At most `strokes` strokes for a uint8 `[H, W, 3]` image; fewer if more would not help."""
         settings, brush = self._settings, self._painter.brush
         empty = np.zeros((0, brush.stroke_size), np.float32), np.zeros((0, 3))
-        painting = Painting(brush, settings.size, settings.blank, *image.shape[:2], *empty)
+        painting = Painting(
+            brush, settings.size, settings.blank, len(image), image.shape[1], *empty
+        )
         longest = max(image.shape[:2])
         sharp = max(0, round(math.log2(longest / settings.size)))
         affordable = max(0, round(math.log(strokes / _FIRST_STROKES * (1 - 1 / _GROWTH), _GROWTH)))
@@ -84,8 +86,8 @@ class Studio:
                     added.append((some, frames))
                     bar.update(len(some))
                 parts = zip((painting.strokes, painting.frames), *added, strict=True)
-                joined = dict(zip(("strokes", "frames"), map(np.concatenate, parts), strict=True))
-                painting = dataclasses.replace(painting, **joined)
+                joined, frames = map(np.concatenate, parts)
+                painting = dataclasses.replace(painting, strokes=joined, frames=frames)
         return painting
 
     def _build(
@@ -130,7 +132,7 @@ class Studio:
             is_choosy = recent and len(painting.strokes)
             least = max(np.quantile(recent, 1 - self._kept) if is_choosy else 0, _LEAST_GAIN)
             for corner, window, strokes, alphas in zip(corners, windows, *proposed, strict=False):
-                kept = []
+                kept: list[int] = []
                 for index, (stroke, alpha) in enumerate(zip(strokes, alphas, strict=True)):
                     change = alpha[..., None] * (stroke[-3:] - window[..., :3])
                     error = window[..., 3:6] - window[..., :3]
@@ -166,7 +168,7 @@ class _Sheet:
 
     def worst_patches(self, count: int) -> list[tuple[int, int]]:
         """The corners of up to `count` patches with much error, whose windows do not overlap."""
-        cells, corners = self._size // self._margin, []
+        cells, corners = self._size // self._margin, list[tuple[int, int]]()
         sums = np.pad(self._errors[1:-1, 1:-1].cumsum(0).cumsum(1), [(1, 0), (1, 0)])
         sums = sums[cells:] - sums[:-cells]
         worth = (sums[:, cells:] - sums[:, :-cells]) * self._hope
@@ -203,7 +205,9 @@ def _resized(image: np.ndarray, zoom: float, shape: tuple[int, ...]) -> np.ndarr
     ]
     padded = Image.fromarray(np.pad(image, [*extra, (0, 0)], "edge"))
     method = Image.Resampling.BOX if zoom <= 0.5 else Image.Resampling.BICUBIC
-    return np.asarray(padded.resize(shape[1::-1], method, (0, 0, width, height))) / np.float32(255)
+    return np.asarray(
+        padded.resize((shape[1], shape[0]), method, (0, 0, width, height))
+    ) / np.float32(255)
 
 
 def paint_picture(
