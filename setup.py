@@ -9,6 +9,7 @@ ROOT = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "rltk/__init__.py").read_text("utf-8"))[0]
 ATARI = ["ale-py>=0.11", "opencv-python-headless"]
 DATA = ["mlxtend", "scikit-image>=0.22", "scikit-learn"]
+RAY = ["ray[tune]>=2.50"]
 SALIENCY = ["huggingface-hub", "safetensors"]
 
 setup(
@@ -20,12 +21,16 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["rltk", "rltk.*", "experiments"]),
-    package_data={"rltk": ["py.typed", "painting/*.npz"], "experiments": ["flags/*.cfg"]},
+    package_data={
+        "rltk": ["py.typed", "*/*.pyi", "painting/*.npz"],
+        "experiments": ["flags/*.cfg"],
+    },
     install_requires=[
         "charset-normalizer>=3",
         "dm-sonnet>=2.0.2",
         "filelock>=3.12",
         "gymnasium>=1.1",
+        "lazy-loader>=0.4",
         "matplotlib>=3.8",
         "numpy>=1.26",
         "pillow>=10.0",
@@ -41,6 +46,7 @@ setup(
     extras_require={
         "render": ["gymnasium[classic-control]"],
         "data": DATA,
+        "ray": RAY,
         "saliency": SALIENCY,
         "atari": ATARI,
         "minatar": ["minatar>=1.0.15"],
@@ -48,6 +54,7 @@ setup(
         "test": [
             *ATARI,
             *DATA,
+            *RAY,
             *SALIENCY,
             "gymnasium[classic-control]",
             "hypothesis",

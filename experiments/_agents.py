@@ -7,6 +7,7 @@ from typing import Any
 
 import rltk
 from rltk.settings import (
+    ActorSettings,
     AgentSettings,
     EnvSettings,
     NetworkSettings,
@@ -25,6 +26,7 @@ def agent_command(
     agent_name: str,
     argv: Sequence[str] | None,
     about: str | None,
+    has_actors: bool = False,
     **defaults: Any,
 ) -> int:
     """Trains the agent of that name in `rltk.agents`, and returns the exit status.
@@ -38,6 +40,7 @@ def agent_command(
         driving: AgentSettings,
         network: NetworkSettings,
         method: Settings,
+        actors: ActorSettings | None = None,
     ) -> None:
         train_agent = rltk.training.train_agent
         if network.network:
@@ -51,11 +54,12 @@ def agent_command(
                 input_width=network.input_width,
             )
         agent = getattr(rltk.agents, agent_name)(method, factory)
-        train_agent(agent, run, env, driving, settings=[network], command=command)
+        train_agent(agent, run, env, driving, settings=[network], command=command, actors=actors)
 
     shared = (RunSettings, EnvSettings, AgentSettings, NetworkSettings)
     groups = [_with_own_defaults(group, defaults) for group in shared]
-    return run_command(run, [*groups, method_settings], argv, about=about, recipes=RECIPES)
+    groups += [method_settings, ActorSettings] if has_actors else [method_settings]
+    return run_command(run, groups, argv, about=about, recipes=RECIPES)
 
 
 def _with_own_defaults(group: type[Settings], defaults: dict[str, Any]) -> type[Settings]:

@@ -5,32 +5,38 @@ import importlib
 import importlib.util
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 _FOLDER = Path(__file__).parent.parent / "experiments"
 _ALIAS = "_rltk_experiments"
+COMMANDS = {path.stem: path for path in sorted(_FOLDER.glob("[a-z]*.py"))}
+
+
+def run(name: str, argv: Sequence[str]) -> int:
+    """Runs one of the shipped commands, even where `experiments` names the user's own code."""
+    if _ALIAS not in sys.modules:
+        spec = importlib.util.spec_from_file_location(_ALIAS, _FOLDER / "__init__.py")
+        assert spec and spec.loader
+        sys.modules[_ALIAS] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[_ALIAS])
+    return importlib.import_module(f"{_ALIAS}.{name}").main(argv)
 
 
 def main() -> int:
-    """Runs one of the shipped commands, even where `experiments` names the user's own code."""
-    commands = {path.stem: path for path in sorted(_FOLDER.glob("[a-z]*.py"))}
     name, *argv = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help"):
         print("usage: rltk <command> [flags]; rltk <command> --help lists its flags\n")
-        for command, path in commands.items():
+        for command, path in COMMANDS.items():
             about = ast.get_docstring(ast.parse(path.read_text("utf-8"))) or "\n"
             print(f"  {command:<14}{about.splitlines()[0]}")
         return 0
-    if name not in commands:
-        print(f"error: unknown command {name!r}; try {', '.join(commands)}", file=sys.stderr)
+    if name not in COMMANDS:
+        print(f"error: unknown command {name!r}; try {', '.join(COMMANDS)}", file=sys.stderr)
         return 2
-    spec = importlib.util.spec_from_file_location(_ALIAS, _FOLDER / "__init__.py")
-    assert spec and spec.loader
-    sys.modules[_ALIAS] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[_ALIAS])
     # As under `python -m`, module:name flags find the user's files.
     sys.path.insert(0, os.getcwd())
-    return importlib.import_module(f"{_ALIAS}.{name}").main(argv)
+    return run(name, argv)
 
 
 if __name__ == "__main__":

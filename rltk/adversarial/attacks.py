@@ -37,7 +37,9 @@ class Attacker(Protocol):
 def scale_pixels(pixels: TensorLike, *, name: str | None = None) -> tf.Tensor:
     """Pixels from 0 to 255, of any shape and type, as float32 from -1 to 1."""
     with checked_arguments("scale_pixels", name) as check:
-        return tf.cast(check.tensor("pixels", pixels, "..."), tf.float32) / 127.5 - 1
+        pixels = tf.cast(check.tensor("pixels", pixels, "..."), tf.float32)
+        # In this form neither end can be rounded past its bound.
+        return (2 * pixels - 255) * (1 / 255)
 
 
 def pgd(

@@ -9,6 +9,7 @@ from rltk.agents.dqn import DQNAgent
 from rltk.agents.dqn_learner import DQNLearner
 from rltk.agents.dqn_model import DQNExtra, DQNModel
 from rltk.agents.dqn_policy import DQNPolicy
+from rltk.agents.impala import IMPALAAgent
 from rltk.agents.off_policy import Critics
 from rltk.agents.optimizer import Optimizer, after_running
 from rltk.agents.policy_gradient import ActorCriticAgent, PPOAgent
@@ -32,6 +33,7 @@ __all__ = [
     "DQNLearner",
     "DQNModel",
     "DQNPolicy",
+    "IMPALAAgent",
     "Learner",
     "Optimizer",
     "PPOAgent",

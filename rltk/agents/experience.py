@@ -7,9 +7,9 @@ import tensorflow.compat.v1 as tf
 from rltk.agents.base import Cadence, Learner
 from rltk.envs import EnvSpec
 from rltk.graph import Transition
-from rltk.graph.gradients import clip_or_nan
 from rltk.graph.types import Nest, TensorLike
 from rltk.replay import Replay
+from rltk.returns import clip_rewards
 from rltk.settings.learning import ReplaySettings
 
 
@@ -51,4 +51,4 @@ class ReplayLearner(Learner):
 
     def _reward(self, transitions: Transition) -> tf.Tensor:
         reward = transitions.reward
-        return clip_or_nan(reward, -1, 1) if self.settings.clip_rewards else reward
+        return clip_rewards(reward) if self.settings.clip_rewards else reward

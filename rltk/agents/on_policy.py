@@ -16,7 +16,6 @@ from rltk.agents.user_networks import NetworkFactory
 from rltk.envs.spaces import EnvSpec, placeholders, row_specs
 from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition, fold_in, freeze_collection, make_key, split_key
-from rltk.graph.gradients import clip_or_nan
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import RunningMoments
@@ -49,6 +48,11 @@ class ActorCriticPolicy(Policy):
     def initial_state(self, batch_size: int) -> Nest:
         return self.model.initial_state(batch_size)
 
+    def extra_specs(self) -> dict[str, Nest]:
+        """One row of the `extras` that acting gives the learner."""
+        state = row_specs(self.initial_state(1))
+        return {"raw_action": self.model.actions.raw_spec, "state": state, "next_state": state}
+
     def predict(
         self, timestep: TimeStep, state: Nest, key: TensorLike, is_training: bool = False
     ) -> Prediction:
@@ -73,6 +77,8 @@ class ActorCriticPolicy(Policy):
             # Values and log-probabilities are cheaper in one batch, when the rollout is complete.
             raw = prediction.distribution.sample(key)
             extras = {"raw_action": raw, "state": state, "next_state": prediction.state}
+            if "log_prob" in self.extra_specs():
+                extras["log_prob"] = prediction.distribution.log_prob(raw)
         return PolicyStep(self.model.actions.to_env(raw), extras, prediction.state)
 
 
@@ -106,8 +112,7 @@ class OnPolicyLearner(Learner):
             ):
                 raise UserError(f"--auxiliary: the environment's info_specs has no integer {name}")
         state = row_specs(policy.initial_state(1))
-        extras = {"raw_action": policy.model.actions.raw_spec, "state": state, "next_state": state}
-        specs = self._stored(spec.transition(extras))
+        specs = self._stored(spec.transition(policy.extra_specs()))
         self.rollout = Rollout(specs, settings.rollout_length, num_envs)
         # A training pass makes the variables that only training uses.
         with freeze_collection(tf.GraphKeys.UPDATE_OPS):
@@ -130,14 +135,22 @@ class OnPolicyLearner(Learner):
         return self.rollout.flag_newest(lambda item: item.truncated)
 
     def update(self, key: TensorLike) -> Metrics:
-        target_key, improve_key = split_key(key)
-        batch = self._batch(self.rollout.read(), target_key)
-        with tf.control_dependencies([batch.log_prob, batch.advantage, batch.value_target]):
-            metrics = self.improve(batch, improve_key)
+        rollout = self.rollout.read()
+        metrics = self.learn(rollout, key)
         # Last, so that acting and learning saw the same statistics.
         with tf.control_dependencies(list(metrics.values())):
-            counted = self.policy.encode.update(merge_time(batch.timestep.observation))
+            counted = self.policy.encode.update(merge_time(rollout.timestep.observation))
             return after_running([counted], metrics)
+
+    def learn(self, rollout: Transition, key: TensorLike) -> Metrics:
+        """Learns from a `[T, B, ...]` rollout that the current weights played."""
+        target_key, improve_key = split_key(key)
+        # So each step can start from its stored state.
+        timestep, state = merge_time((rollout.timestep, rollout.extras["state"]))
+        now = self.policy.predict(timestep, state, target_key)
+        batch = self.make_batch(rollout, now, target_key)
+        with tf.control_dependencies([batch.log_prob, batch.advantage, batch.value_target]):
+            return self.improve(batch, improve_key)
 
     def predict(self, batch: Batch, key: TensorLike, is_training: bool = True) -> Prediction:
         """The current prediction for all `L * N` steps of `batch`."""
@@ -195,34 +208,47 @@ class OnPolicyLearner(Learner):
             info={name: transition.info[name] for name in self.settings.auxiliary},
         )
 
-    def _batch(self, rollout: Transition, key: TensorLike) -> Batch:
-        settings, moments, flat = self.settings, self.policy.return_moments, merge_time(rollout)
-        # The weights have not changed since acting, so each step can start from its stored state.
-        now = self.policy.predict(flat.timestep, flat.extras["state"], key)
-        after = self.policy.predict(flat.next_timestep, flat.extras["next_state"], key)
-        shape = rollout.reward.shape
-        values, next_values = (
-            tf.reshape(moments.denormalize(x.value), shape) for x in (now, after)
+    def _next_values(self, rollout: Transition, key: TensorLike) -> tf.Tensor:
+        """`[T, B]`, of the states reached. Only the last and the truncated ones are right."""
+        reached, shape = (rollout.next_timestep, rollout.extras["next_state"]), rollout.reward.shape
+
+        def values(steps: tuple[TimeStep, Nest]) -> tf.Tensor:
+            return self.policy.return_moments.denormalize(self.policy.predict(*steps, key).value)
+
+        return tf.cond(
+            tf.reduce_any(rollout.truncated[:-1]),
+            lambda: tf.reshape(values(merge_time(reached)), shape),
+            lambda: tf.broadcast_to(values(map_leaves(lambda x: x[-1], reached)), shape),
         )
+
+    def make_batch(
+        self, rollout: Transition, now: Prediction, key: TensorLike, **options: tf.Tensor
+    ) -> Batch:
+        """`rollout` with its targets. `now` predicts its steps; `options` go to `advantages`."""
+        settings, moments, shape = self.settings, self.policy.return_moments, rollout.reward.shape
+        next_values = self._next_values(rollout, key)
         advantage, target = self.advantages(
-            values,
-            rewards=clip_or_nan(rollout.reward, -1, 1) if settings.clip_rewards else rollout.reward,
+            tf.reshape(moments.denormalize(now.value), shape),
+            rewards=returns.clip_rewards(rollout.reward)
+            if settings.clip_rewards
+            else rollout.reward,
             discounts=tf.where_v2(rollout.terminated, 0.0, settings.gamma),
             bootstrap_value=next_values[-1],
             truncated=rollout.truncated,
             final_values=next_values,
+            **options,
         )
         updates = [moments.update(merge_time(target))] if settings.normalize_returns else []
         with tf.control_dependencies(updates):
             target = moments.normalize(target)
-        log_prob = tf.reshape(now.distribution.log_prob(flat.extras["raw_action"]), shape)
+        log_prob = now.distribution.log_prob(merge_time(rollout.extras["raw_action"]))
         # A lone advantage would always be standardised to 0.
         is_normalized = settings.normalize_advantages and shape.num_elements() > 1
         batch = Batch(
             rollout.timestep,
             rollout.extras["state"],
             rollout.extras["raw_action"],
-            tf.stop_gradient(log_prob),
+            tf.stop_gradient(tf.reshape(log_prob, shape)),
             returns.normalize(advantage) if is_normalized else advantage,
             tf.stop_gradient(target),
             rollout.info,

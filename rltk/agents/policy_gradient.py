@@ -1,10 +1,9 @@
 """REINFORCE, TD actor-critic, A2C and PPO: on-policy methods that take Adam steps on one loss."""
 
-import abc
-
 import tensorflow.compat.v1 as tf
 
 from rltk import losses, returns
+from rltk.agents.actor_critic_model import Prediction
 from rltk.agents.base import Metrics
 from rltk.agents.on_policy import (
     ActorCriticPolicy,
@@ -12,7 +11,7 @@ from rltk.agents.on_policy import (
     OnPolicyAgent,
     OnPolicyLearner,
 )
-from rltk.agents.optimizer import adam, after_running
+from rltk.agents.optimizer import Optimizer, adam, after_running
 from rltk.envs import EnvSpec
 from rltk.graph.types import TensorLike
 from rltk.replay import merge_time
@@ -43,7 +42,9 @@ class PPOAgent(OnPolicyAgent[PPOSettings]):
         return _PPOLearner(self.settings, policy, spec, step, num_envs)
 
 
-class _GradientLearner(OnPolicyLearner):
+class GradientLearner(OnPolicyLearner):
+    """Steps on one loss: `policy_loss`, and the model's other terms."""
+
     def __init__(
         self,
         settings: OnPolicySettings,
@@ -53,14 +54,21 @@ class _GradientLearner(OnPolicyLearner):
         num_envs: int,
     ) -> None:
         super().__init__(settings, policy, spec, num_envs)
-        self._optimizer = adam(policy.model.trainable_variables, settings, step)
+        self._optimizer = self.make_optimizer(policy.model.trainable_variables, step)
 
-    @abc.abstractmethod
+    def make_optimizer(self, variables: list[tf.Variable], step: tf.Variable) -> Optimizer:
+        return adam(variables, self.settings, step)
+
     def policy_loss(self, log_prob: tf.Tensor, steps: Batch) -> tuple[tf.Tensor, Metrics]:
         """The loss of each of the flattened `steps`, and scalars to log."""
+        return losses.reinforce(log_prob, steps.advantage).loss, {}
 
-    def descend(self, batch: Batch, key: TensorLike) -> Metrics:
-        prediction, steps = self.predict(batch, key), merge_time(batch)
+    def improve(self, batch: Batch, key: TensorLike) -> Metrics:
+        return self.descend(batch, self.predict(batch, key))
+
+    def descend(self, batch: Batch, prediction: Prediction, scale: float = 1.0) -> Metrics:
+        """One step on `scale` times the mean loss."""
+        steps = merge_time(batch)
         log_prob = prediction.distribution.log_prob(steps.action)
         policy_loss, metrics = self.policy_loss(log_prob, steps)
         loss, extra = self.policy.model.loss(
@@ -70,13 +78,13 @@ class _GradientLearner(OnPolicyLearner):
         count = batch.advantage.shape.num_elements() if self.settings.head == "mlp" else 1
         loss, variables = tf.reduce_mean(loss), self._optimizer.variables
         gradients = tf.gradients(count * loss, variables, unconnected_gradients="zero")
-        gradients = [tf.convert_to_tensor(gradient) / count for gradient in gradients]
+        gradients = [tf.convert_to_tensor(gradient) * (scale / count) for gradient in gradients]
         grad_norm = self._optimizer.apply(gradients, after=extra.updates)
         metrics = {"loss": loss, "grad_norm": grad_norm} | metrics | extra.metrics
         return after_running([grad_norm], metrics)
 
 
-class _ActorCriticLearner(_GradientLearner):
+class _ActorCriticLearner(GradientLearner):
     settings: ActorCriticSettings
 
     def advantages(self, values: tf.Tensor, **sequence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -87,14 +95,8 @@ class _ActorCriticLearner(_GradientLearner):
             return returns.generalized_advantages(values=values, lambda_=0.0, **sequence)
         return super().advantages(values, **sequence)
 
-    def policy_loss(self, log_prob: tf.Tensor, steps: Batch) -> tuple[tf.Tensor, Metrics]:
-        return losses.reinforce(log_prob, steps.advantage).loss, {}
 
-    def improve(self, batch: Batch, key: TensorLike) -> Metrics:
-        return self.descend(batch, key)
-
-
-class _PPOLearner(_GradientLearner):
+class _PPOLearner(GradientLearner):
     settings: PPOSettings
 
     def policy_loss(self, log_prob: tf.Tensor, steps: Batch) -> tuple[tf.Tensor, Metrics]:
@@ -112,5 +114,5 @@ class _PPOLearner(_GradientLearner):
 
         goes_on = is_close if settings.target_kl else None
         return self.run_epochs(
-            self.descend, batch, key, settings.epochs, settings.minibatches, goes_on
+            super().improve, batch, key, settings.epochs, settings.minibatches, goes_on
         )

@@ -76,13 +76,17 @@ def _detect(path: Path, data: bytes) -> str:
     """The encoding of a file that is neither marked nor UTF-8."""
     import charset_normalizer
 
+    sample = np.frombuffer(data, np.uint8)[: 2**20]
+    zeros, high = [np.mean(sample[i::2] == 0) for i in (0, 1) if sample.size > 1], sample > 127
+    if zeros and max(zeros) > 0.3 > 10 * min(zeros):
+        return "utf-16-le" if zeros[1] > zeros[0] else "utf-16-be"
     best = charset_normalizer.from_bytes(data).best()
-    # Western text has few accents, and so fits many code pages equally well.
-    is_western = b"\0" not in data and np.mean(np.frombuffer(data, np.uint8) > 127) < 0.15
-    encoding = (
-        "cp1252"
-        if best is None or (is_western and not best.multi_byte_usage > 0.05)
-        else best.encoding
-    )
+    western = charset_normalizer.from_bytes(data, cp_isolation=["cp1252"]).best()
+    # Western accents mostly stand alone, and so fit many code pages equally well.
+    are_alone = np.sum(high[1:] & high[:-1]) < 0.3 * np.sum(high)
+    if best is None or (are_alone and western and western.chaos <= best.chaos + 0.02):
+        encoding = "cp1252"
+    else:
+        encoding = best.encoding
     warn(f"reading {path} as {encoding}; if that is wrong, give --encoding")
     return encoding

@@ -5,6 +5,7 @@ from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
 from rltk.envs.columns import Columns
 from rltk.envs.finite import FiniteWorld
 from rltk.envs.memory import Recall
+from rltk.envs.previous import PreviousStep
 from rltk.envs.pucks import Pucks
 from rltk.envs.registry import register_graph_envs
 from rltk.envs.soccer import Soccer, SoccerState
@@ -31,6 +32,7 @@ __all__ = [
     "GraphEnv",
     "MountainCar",
     "Pendulum",
+    "PreviousStep",
     "Pucks",
     "Recall",
     "Soccer",

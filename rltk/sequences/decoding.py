@@ -23,7 +23,7 @@ class Decoded(NamedTuple):
         tokens: Int32 `[B, P + L]`: the prompt, then new tokens. A stop token repeats to the end.
         log_probs: `[B, L]`, under the model itself, before temperature and filters; 0 after a stop.
         lengths: Int32 `[B]`: the new tokens, up to and with a stop token.
-        state: The model's, after the last step that any row took.
+        state: The model's, after the last step that any row took; `()` if it has none.
     """
 
     tokens: tf.Tensor
@@ -146,12 +146,7 @@ def decode(
             tf.range(length) < last.time, tf.transpose(last.tokens), last.token[:, None]
         )
         tokens = tokens if prompt is None else tf.concat([prompt, tokens], 1)
-        result = (
-            tokens,
-            tf.transpose(last.log_probs),
-            last.lengths,
-            None if state is None else last.state,
-        )
+        result = tokens, tf.transpose(last.log_probs), last.lengths, last.state
         return Decoded(*map_leaves(tf.stop_gradient, result))
 
 

@@ -9,6 +9,7 @@ from rltk.settings.abstraction import (
 from rltk.settings.actor_critic import (
     ActorCriticSettings,
     DDPGSettings,
+    IMPALASettings,
     OnPolicySettings,
     PPOSettings,
     SACSettings,
@@ -16,6 +17,7 @@ from rltk.settings.actor_critic import (
     TRPOSettings,
 )
 from rltk.settings.base import Settings, setting
+from rltk.settings.cluster import ActorSettings, SweepSettings
 from rltk.settings.command import run_command
 from rltk.settings.dpiqn import DPIQNSettings
 from rltk.settings.dqn import DQNSettings
@@ -34,6 +36,7 @@ from rltk.settings.vq import VQSettings
 __all__ = [
     "AbstractionSettings",
     "ActorCriticSettings",
+    "ActorSettings",
     "AdversarialSettings",
     "AgentSettings",
     "CharRNNSettings",
@@ -45,6 +48,7 @@ __all__ = [
     "EnvSettings",
     "FewShotSettings",
     "GMMSettings",
+    "IMPALASettings",
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
@@ -60,6 +64,7 @@ __all__ = [
     "SeqGANSettings",
     "Settings",
     "SwarmSettings",
+    "SweepSettings",
     "TD3Settings",
     "TRPOSettings",
     "VQSettings",

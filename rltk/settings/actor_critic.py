@@ -87,6 +87,37 @@ class ActorCriticSettings(OnPolicySettings, rollout_length=16, gae_lambda=1.0, m
     )
 
 
+class IMPALASettings(
+    OnPolicySettings,
+    rollout_length=100,
+    gae_lambda=1.0,
+    value_weight=0.25,
+    entropy_weight=0.00025,
+    normalize_advantages=False,
+    normalize_returns=False,
+    head="linear",
+    clip_rewards=True,
+    learning_rate=((0, 4.8e-4), (10**9, 0.0)),
+    max_grad_norm=0.0,
+):
+    """IMPALA. An update sums the loss over one unroll of --num_envs environments."""
+
+    optimizer: str = setting("rmsprop", "Its kind.", choices=("rmsprop", "adam"))
+    rmsprop_epsilon: float = setting(0.1, "RMSProp's epsilon.", above=0)
+    squash_rewards: bool = setting(
+        False, "Instead of clipping, learn from 5 tanh(r / 5), with negative ones times 0.3."
+    )
+    clip_rho: float = setting(1.0, "Limit on V-trace's weights in targets; 0 for none.", minimum=0)
+    clip_pg_rho: float = setting(1.0, "And in the policy gradient.", minimum=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.gae_lambda != 1:
+            raise UserError("IMPALA's targets are V-trace's, so --gae_lambda must be 1")
+        if self.squash_rewards:
+            object.__setattr__(self, "clip_rewards", False)
+
+
 class EpochSettings(OnPolicySettings):
     """What agents that pass over a rollout several times have."""
 

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from rltk.errors import Interrupted, UserError
 from rltk.settings.base import Settings
+from rltk.settings.flagfile import format_flags
 from rltk.settings.flags import describe_flags, parse_flags
 from rltk.settings.runs import RunSettings
 
 ONEDNN_VARIABLE = "TF_ENABLE_ONEDNN_OPTS"
+_DRY_RUN = "--dry_run"
 
 
 def run_command(
@@ -36,7 +38,11 @@ def run_command(
         return 0
     _quieten_tensorflow()
     try:
-        parsed = parse_flags(argv, groups, recipes=recipes, takes_arguments=takes_arguments)
+        words = [word for word in argv if word != _DRY_RUN]
+        parsed = parse_flags(words, groups, recipes=recipes, takes_arguments=takes_arguments)
+        if _DRY_RUN in argv:
+            print(format_flags(*(group for group in parsed if isinstance(group, Settings))), end="")
+            return 0
         wants_onednn = any(isinstance(group, RunSettings) and group.onednn for group in parsed)
         if "tensorflow" not in sys.modules:
             _choose_kernels(wants_onednn)

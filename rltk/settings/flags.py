@@ -120,6 +120,7 @@ def parse_flags(
 def describe_flags(groups: Sequence[type[Settings]]) -> str:
     """The flag list of `--help`."""
     lines = ["  --flagfile=FILE", "      Read flags from a file, or from a shipped recipe."]
+    lines += ["  --dry_run", "      Check the flags, print them all as a flagfile, and stop."]
     for group in groups:
         lines += ["", (group.__doc__ or group.__name__).splitlines()[0]]
         for field in dataclasses.fields(group):

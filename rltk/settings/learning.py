@@ -41,7 +41,7 @@ class LearningSettings(Settings):
     gamma: float = setting(0.99, "Discount per step.", minimum=0, maximum=1)
     clip_rewards: bool = setting(False, "Learn from rewards clipped to [-1, 1].")
     learning_rate: Schedule = setting(
-        1e-3, "Adam's rate: a number, or step:value points joined by lines.", minimum=0
+        1e-3, "A number, or step:value points joined by lines.", minimum=0
     )
     adam_epsilon: float = setting(1e-8, "Adam's epsilon.", above=0)
     max_grad_norm: float = setting(10.0, "Limit on the gradient's norm; 0 for none.", minimum=0)

@@ -16,10 +16,11 @@ from rltk.agents import Agent
 from rltk.errors import UserError
 from rltk.files import user_path
 from rltk.graph import parameter_summaries, state_variable, update_target
-from rltk.settings import AgentSettings, EnvSettings, RunSettings, Settings
+from rltk.settings import ActorSettings, AgentSettings, EnvSettings, RunSettings, Settings
 from rltk.settings.learning import ReplaySettings
 from rltk.training import evaluation
 from rltk.training.acting import GreedyActor, greedy_signature
+from rltk.training.cluster.actors import ActorDriver
 from rltk.training.compiled import CompiledDriver
 from rltk.training.demonstrations import Demonstrations
 from rltk.training.driver import Driver
@@ -39,6 +40,7 @@ def train_agent(
     settings: Sequence[Settings] = (),
     command: str | None = None,
     make_env: Callable[..., Any] | None = None,
+    actors: ActorSettings | None = None,
 ) -> dict[str, Any]:
     """Trains, exports and scores `agent` in a run folder, and returns result.json.
 
@@ -51,21 +53,27 @@ def train_agent(
         command: The kind of run; by default the agent's class name.
         make_env: Takes the place of `env.env`: a function that returns a new Gymnasium
             environment, vector environment or `GraphEnv` on each call.
+        actors: Ray actors that step the environments, with weights that lag. That suits
+            `IMPALAAgent` and agents with replay.
     """
     source = EnvSource(env or EnvSettings(), make_env)
-    resolved = _resolve(driving or AgentSettings(), source)
+    remote = actors if actors and actors.actors else None
+    resolved = _resolve(driving or AgentSettings(), source, bool(remote))
     own = getattr(agent, "settings", None)
-    recorded = [source.settings, resolved, *settings, *([own] if isinstance(own, Settings) else [])]
+    recorded = [source.settings, resolved, *settings]
+    recorded += [group for group in (own, actors) if isinstance(group, Settings)]
     return run_job(
         command or type(agent).__name__,
-        lambda: _AgentJob(agent, source, resolved, run.seed),
+        lambda: _AgentJob(agent, source, resolved, run.seed, remote),
         run,
         recorded,
     )
 
 
-def _resolve(settings: AgentSettings, source: EnvSource) -> AgentSettings:
+def _resolve(settings: AgentSettings, source: EnvSource, has_actors: bool) -> AgentSettings:
     """`settings` with the driver and the number of environments that will really be used."""
+    if settings.driver == "compiled" and has_actors:
+        raise UserError("--driver=compiled runs in one process, so it needs --actors=0")
     if settings.driver == "compiled" and source.graph_env is None:
         raise UserError(f"--driver=compiled is not possible: {source.why_host}")
     if source.vector_size and settings.num_envs not in (1, source.vector_size):
@@ -74,7 +82,7 @@ def _resolve(settings: AgentSettings, source: EnvSource) -> AgentSettings:
         )
     driver = settings.driver
     if driver == "auto":
-        driver = "host" if source.why_host else "compiled"
+        driver = "host" if source.why_host or has_actors else "compiled"
     num_envs = source.vector_size or settings.num_envs
     return dataclasses.replace(settings, driver=driver, num_envs=num_envs)
 
@@ -118,11 +126,18 @@ class _AgentJob(Job):
     curve_metrics = ("episode_return", "eval_return_mean")
     counts = MappingProxyType({"episodes": "episode_return"})
 
-    def __init__(self, agent: Agent, source: EnvSource, settings: AgentSettings, seed: int) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        source: EnvSource,
+        settings: AgentSettings,
+        seed: int,
+        actors: ActorSettings | None,
+    ) -> None:
         self._agent, self._source, self._settings, self._seed = agent, source, settings, seed
         self.eval_every = settings.eval_every
         evaluation.require_explorable(source.spec, settings.eval_epsilon)
-        self._driver = self._make_driver()
+        self._driver = self._make_driver(actors)
         self._demonstrations = self._read_demonstrations()
         self._signature = greedy_signature(self._driver.policy, source.spec)
         self._variables = [self._driver.step, *self._driver.policy_variables]
@@ -141,6 +156,7 @@ class _AgentJob(Job):
         self._actor = GreedyActor(self._signature, self._source.spec, session)
         if self._demonstrations:
             self._demonstrations.load(session)
+        self._driver.check_stop = self.check_stop
         self._driver.start(session)
 
     def advance(self, until: int) -> tuple[int, Totals]:
@@ -174,8 +190,10 @@ class _AgentJob(Job):
         self._driver.close()
         self._envs.close()
 
-    def _make_driver(self) -> Driver:
+    def _make_driver(self, actors: ActorSettings | None) -> Driver:
         source, count = self._source, self._settings.num_envs
+        if actors:
+            return ActorDriver(self._agent, source, count, self._seed, actors)
         if self._settings.driver == "host":
             return HostDriver(self._agent, source.host_envs(count, training=True), self._seed)
         assert source.graph_env

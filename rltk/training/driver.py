@@ -2,6 +2,7 @@
 
 import abc
 import math
+from collections.abc import Callable
 
 import tensorflow.compat.v1 as tf
 
@@ -21,7 +22,10 @@ class Driver(abc.ABC):
         policy: The agent's policy.
         policy_variables: The variables that acting needs.
         learner: The agent's learner.
+        check_stop: Raises once the user has asked to stop. Call it during a long wait.
     """
+
+    check_stop: Callable[[], None]
 
     def __init__(self, agent: Agent, spec: EnvSpec, num_envs: int, seed: int) -> None:
         self.spec, self.num_envs = spec, num_envs

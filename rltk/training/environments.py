@@ -42,6 +42,7 @@ class EnvSource:
     """
 
     def __init__(self, settings: EnvSettings, make: Callable[..., Any] | None = None) -> None:
+        self._arguments = settings, make
         if make:
             # Recorded, so that nothing later takes the run for one on the default environment.
             settings = dataclasses.replace(
@@ -77,6 +78,10 @@ class EnvSource:
             self.why_host = f"{settings.env} has no in-graph twin"
         elif settings.max_episode_steps and self._id:
             self.why_host = "--max_episode_steps changes the environment"
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """Another process makes its own source, which also registers the environment there."""
+        return EnvSource, self._arguments
 
     def host_envs(self, num_envs: int, render: bool = False, training: bool = False) -> HostEnvs:
         """`num_envs` environments for the host, or `vector_size` if that is set.

@@ -11,6 +11,13 @@ Totals = dict[str, tuple[float, float]]
 """For each metric, its sum and how many values that is the sum of."""
 
 
+def add_totals(totals: Totals, more: Totals) -> None:
+    """Adds `more` to `totals`, in place."""
+    for name, (total, count) in more.items():
+        earlier = totals.get(name, (0.0, 0))
+        totals[name] = earlier[0] + total, earlier[1] + count
+
+
 class Job(abc.ABC):
     """Something to train, with all its state in the variables of one graph.
 

@@ -23,7 +23,7 @@ from rltk.settings import RunSettings, Settings, format_flags
 from rltk.settings.command import ONEDNN_VARIABLE
 from rltk.training import folder as folders
 from rltk.training.checkpoints import Checkpoints
-from rltk.training.job import Job, Totals
+from rltk.training.job import Job, Totals, add_totals
 from rltk.training.metrics import MetricsLog, Row
 from rltk.training.sessions import open_session
 from rltk.training.signals import StopRequested, StopSignals
@@ -163,9 +163,7 @@ class _Loop:
         progress.step, totals = self._job.advance(min(run.steps, before + self._chunk, *stops))
         speed = (progress.step - before) / (time.perf_counter() - started)
         self._chunk = max(1, min(4 * self._chunk, int(speed * _CHUNK_SECONDS), 2**30))
-        for name, (total, count) in totals.items():
-            earlier = progress.unlogged.get(name, (0.0, 0))
-            progress.unlogged[name] = earlier[0] + total, earlier[1] + count
+        add_totals(progress.unlogged, totals)
         bar.update(min(progress.step, run.steps) - bar.n)
         evaluation_seconds = self._report(bar)
         progress.train_seconds += time.perf_counter() - started - evaluation_seconds

@@ -12,15 +12,7 @@ from rltk.graph.nests import leaves, pack_leaves
 from rltk.graph.types import Nest
 from rltk.settings.command import ONEDNN_VARIABLE
 
-# Lets XLA turn a small loop into one kernel instead of dispatching its ops one by one.
-_LOOP_FUSION = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
 _NEED_DEFAULT_EXECUTOR = {"Switch", "RefSwitch", "VariableV2", "EagerPyFunc"}
-
-# TensorFlow reads both variables once, when it first makes a device. Without the second, every
-# session shares one pool of all cores, and XLA spends a third of a small update changing threads.
-if "xla_backend_extra_options" not in os.environ.get("XLA_FLAGS", ""):
-    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_LOOP_FUSION}".strip()
-os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 
 def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:

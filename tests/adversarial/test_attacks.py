@@ -58,7 +58,8 @@ def test_a_fifth_of_training_batches_start_clean_and_none_in_evaluation(session)
 
 
 def test_pixel_units_are_scaled_and_a_step_size_is_never_raised(session):
-    np.testing.assert_allclose(session.run(scale_pixels(np.uint8([0, 51, 255]))), [-1, -0.6, 1])
+    scaled = session.run(scale_pixels(np.uint8([0, 51, 255])))
+    assert scaled.tolist() == [-1, pytest.approx(-0.6), 1]
     assert PGDAttacker.for_pixels() == PGDAttacker(16 * 2 / 255, 30, 2 / 255)
     assert PGDAttacker.for_pixels(16, 4).step_size == pytest.approx(4 * 2 / 255)
     assert PGDAttacker.for_pixels(16, 4, 0.5).step_size == pytest.approx(1 / 255)

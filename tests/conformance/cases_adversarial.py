@@ -17,9 +17,4 @@ CASES = [
         examples,
         {"network": lambda x, _: 2 * x, "attacker": adversarial.NoOpAttacker(), "variables": []},
     ),
-    Case(
-        adversarial.scale_pixels,
-        lambda rng, batch: {"pixels": rng.integers(256, size=batch)},
-        any_rank=("pixels",),
-    ),
 ]

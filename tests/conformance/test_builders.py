@@ -18,6 +18,7 @@ BUILDER_PACKAGES = ("bottlenecks", "graph", "losses", "networks", "returns", "sa
 BUILDER_PACKAGES += ("adversarial", "sequences")
 # Public functions that act on variables, collections, nests or shapes. Their packages test them.
 NOT_BUILDERS = {
+    "adversarial.scale_pixels",
     "graph.adapt",
     "graph.best_effort_shape",
     "graph.checked_arguments",

@@ -6,6 +6,8 @@ from rltk.data import read_corpus
 from rltk.errors import UserError
 
 FRENCH = "Le garçon a déjà mangé près de la fenêtre.\n\nIl était là, à côté du château.\n" * 3
+POLISH = "Litwo! Ojczyzno moja! ty jesteś jak zdrowie. Ile cię trzeba cenić, ten tylko się dowie,\n"
+POLISH += "kto cię stracił. Dziś piękność twą w całej ozdobie widzę i opisuję, bo tęsknię.\n"
 RUSSIAN = "Мороз и солнце; день чудесный! Ещё ты дремлешь, друг прелестный.\n" * 5
 JAPANESE = "吾輩は猫である。名前はまだ無い。どこで生れたかとんと見当がつかぬ。\n" * 5
 
@@ -14,6 +16,7 @@ JAPANESE = "吾輩は猫である。名前はまだ無い。どこで生れた�
     ("text", "encoding"),
     [
         *((FRENCH, x) for x in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252")),
+        (POLISH, "cp1250"),
         (RUSSIAN, "cp1251"),
         (JAPANESE, "shift_jis"),
     ],

@@ -22,6 +22,7 @@ AGENTS = {
     "a2c": f"actor_critic --method=a2c {ROLLOUT} --head=mlp",
     "ppo": f"ppo {EPOCHS} --target_kl=0.05",
     "recurrent ppo": f"ppo {EPOCHS} --core=gru --features=8",
+    "impala": f"impala {ROLLOUT} --driver=auto --optimizer=adam",
     "trpo": f"trpo {EPOCHS}",
     "npg": f"trpo --method=npg {EPOCHS}",
     "sac": f"sac {REPLAY} --target_tau=0.1 --temperature=0.001",
@@ -29,7 +30,7 @@ AGENTS = {
     "ddpg": f"ddpg {REPLAY} --target_tau=0.1",
 }
 # These hold no state beyond that of a2c, recurrent ppo, trpo and td3, which cover their resuming.
-SIBLINGS = ("reinforce", "td", "ppo", "npg", "ddpg")
+SIBLINGS = ("impala", "reinforce", "td", "ppo", "npg", "ddpg")
 CONTINUOUS_ONLY = ("sac", "td3", "ddpg")
 # Between them, the agents cover every kind of action.
 ACTIONS = dict.fromkeys(AGENTS, "discrete") | dict.fromkeys(

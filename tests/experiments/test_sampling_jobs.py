@@ -63,8 +63,8 @@ def test_the_enas_controller_finds_better_architectures_than_chance(tmp_path):
 
 
 def test_maml_beats_training_from_scratch(tmp_path):
-    flags = "--image_size=12 --width=8 --ways=3 --batch_size=2 --steps=400 --eval_episodes=150"
-    result = run(few_shot, tmp_path, flags)
+    flags = "--image_size=12 --width=8 --ways=3 --batch_size=2 --steps=800"
+    result = run(few_shot, tmp_path, flags, "--norotate", "--eval_episodes=150")
     assert result["accuracy"] > result["scratch_accuracy"] + 2 * result["accuracy_error"]
 
 

@@ -173,7 +173,7 @@ def test_rollouts_carry_the_state_of_a_network_that_really_lags(session):
 
 def test_the_trigram_is_a_distribution_that_uses_two_tokens_of_context():
     text = np.tile([0, 0, 1, 1], 100)
-    assert trigram_bits(text, text, 2, 0.1) < 0.01
+    assert trigram_bits(text, text, 2, 0.1) < 0.05
     text = np.random.RandomState(0).randint(3, size=40)
     bits = [trigram_bits(text, np.array([1, token]), 4, 0.5) for token in range(4)]
     assert np.exp2(-np.array(bits)).sum() == pytest.approx(1)

@@ -1,0 +1,74 @@
+"""IMPALA (Espeholt et al., 2018): an actor-critic that corrects for the lag of its actors."""
+
+import tensorflow.compat.v1 as tf
+
+from rltk import returns
+from rltk.agents.base import Metrics
+from rltk.agents.on_policy import ActorCriticPolicy, OnPolicyAgent, OnPolicyLearner
+from rltk.agents.optimizer import Optimizer, after_running
+from rltk.agents.policy_gradient import GradientLearner
+from rltk.envs import EnvSpec
+from rltk.graph import Transition, schedule
+from rltk.graph.nests import map_leaves
+from rltk.graph.types import Nest, TensorLike
+from rltk.replay import merge_time
+from rltk.settings import IMPALASettings
+
+_RMSPROP_DECAY = 0.99
+
+
+class IMPALAAgent(OnPolicyAgent[IMPALASettings]):
+    """IMPALA (Espeholt et al., 2018): one V-trace step on each unroll, whoever played it."""
+
+    settings_class = IMPALASettings
+
+    def make_policy(self, spec: EnvSpec, step: tf.Variable) -> ActorCriticPolicy:
+        return _RecordingPolicy(self.settings, self.network, spec)
+
+    def make_learner(
+        self, policy: ActorCriticPolicy, spec: EnvSpec, step: tf.Variable, num_envs: int
+    ) -> OnPolicyLearner:
+        return _IMPALALearner(self.settings, policy, spec, step, num_envs)
+
+
+class _RecordingPolicy(ActorCriticPolicy):
+    def extra_specs(self) -> dict[str, Nest]:
+        return super().extra_specs() | {"log_prob": tf.TensorSpec([], tf.float32)}
+
+
+class _IMPALALearner(GradientLearner):
+    settings: IMPALASettings
+
+    def make_optimizer(self, variables: list[tf.Variable], step: tf.Variable) -> Optimizer:
+        settings = self.settings
+        if settings.optimizer == "adam":
+            return super().make_optimizer(variables, step)
+        rmsprop = tf.train.RMSPropOptimizer(
+            lambda: schedule(step, settings.learning_rate),
+            _RMSPROP_DECAY,
+            epsilon=settings.rmsprop_epsilon,
+        )
+        return Optimizer(rmsprop, variables, settings.max_grad_norm)
+
+    def advantages(self, values: tf.Tensor, **sequence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        vs, advantages = returns.vtrace(
+            values=values,
+            clip_rho_threshold=self.settings.clip_rho or None,
+            clip_pg_rho_threshold=self.settings.clip_pg_rho or None,
+            **sequence,
+        )
+        return advantages, vs
+
+    def learn(self, rollout: Transition, key: TensorLike) -> Metrics:
+        if self.settings.squash_rewards:
+            rollout = rollout._replace(reward=returns.squash_rewards(rollout.reward))
+        # Only the first of the actor's states is used: the rest came from older weights.
+        timestep = merge_time(rollout.timestep)._replace(first=rollout.timestep.first)
+        state = map_leaves(lambda states: states[0], rollout.extras["state"])
+        now = self.policy.predict(timestep, state, key, is_training=True)
+        log_prob = now.distribution.log_prob(merge_time(rollout.extras["raw_action"]))
+        log_rhos = tf.reshape(log_prob, rollout.reward.shape) - rollout.extras["log_prob"]
+        batch = self.make_batch(rollout, now, key, log_rhos=log_rhos)
+        metrics = self.descend(batch, now, scale=rollout.reward.shape.num_elements())
+        drift = {"log_ratio": tf.reduce_mean(tf.abs(log_rhos))}
+        return after_running([metrics["grad_norm"]], metrics | drift)

@@ -1,0 +1,168 @@
+"""Ray actors that play with lagging weights, for one learner."""
+
+import contextlib
+import dataclasses
+import sys
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from rltk.agents import Agent
+from rltk.envs.host import Arrays
+from rltk.envs.spaces import row_specs
+from rltk.errors import UserError
+from rltk.graph import make_key, state_variable
+from rltk.settings import ActorSettings
+from rltk.training.acting import ActingGraph, explain_failed_act
+from rltk.training.cluster.instance import connected, import_ray
+from rltk.training.collector import Collector
+from rltk.training.environments import EnvSource
+from rltk.training.host import FedDriver
+from rltk.training.job import Totals, add_totals
+from rltk.training.sessions import open_session
+from rltk.training.stores import VariableStore
+
+_WAIT_SECONDS = 0.5
+# An actor that dies this often without sending an unroll will never send one.
+_MOST_DEATHS = 3
+
+
+class Unroll(NamedTuple):
+    """A `block` that weights of so many `updates` played, and the `totals` of its episodes."""
+
+    block: Arrays
+    updates: int
+    totals: Totals
+
+
+class Actor:
+    """A policy and its environments, in a process of their own."""
+
+    def start(self, agent: Agent, source: EnvSource, num_envs: int, seed: list[int]) -> None:
+        with tf.Graph().as_default():
+            step = state_variable("step")
+            policy = agent.make_policy(source.spec, step)
+            self._store = VariableStore(tf.global_variables()[1:])
+            self._collector = Collector(policy, step, source.host_envs(num_envs, training=True))
+            self._session = open_session()
+            self._session.run(tf.global_variables_initializer())
+            self._collector.start(self._session, np.random.default_rng(seed), seed[1])
+
+    def unroll(self, weights: dict[str, np.ndarray], updates: int, start: int, stop: int) -> Unroll:
+        started = time.perf_counter()
+        self._store.write(self._session, weights)
+        block = self._collector.collect(start, stop)
+        totals = self._collector.monitor.take_totals()
+        return Unroll(
+            block, updates, totals | {"actor_seconds": (time.perf_counter() - started, 1)}
+        )
+
+
+@dataclasses.dataclass
+class _Worker:
+    handle: Any
+    deaths: int
+
+
+class ActorDriver(FedDriver):
+    """Feeds the learner whole unrolls, each from one actor, as they arrive.
+
+    An actor is asked for an unroll, with the newest weights, only when one of its own is taken. So
+    at most `actors * queue_size` exist, however slow the learner is.
+    """
+
+    def __init__(
+        self, agent: Agent, source: EnvSource, num_envs: int, seed: int, settings: ActorSettings
+    ) -> None:
+        super().__init__(agent, source.spec, num_envs, seed)
+        self._ray, self._stack = import_ray(), contextlib.ExitStack()
+        self._agent, self._source, self._settings = agent, source, settings
+        self._store = VariableStore(self.policy_variables)
+        acting = ActingGraph(self.policy, self.spec, num_envs, make_key(0), False)
+        self.build(self.spec.transition(row_specs(acting.extras)))
+        self._starting: dict[Any, _Worker] = {}
+        self._owed: dict[Any, _Worker] = {}
+        self._hired = 0
+
+    def start(self, session: tf.Session) -> None:
+        super().start(session)
+        if self._step % self.learner.cadence.every:
+            raise UserError(
+                "the run stopped within an unroll, so it can only go on with --actors=0"
+            )
+        self._session, settings = session, self._settings
+        self._stack.enter_context(connected(settings.ray_address, settings.actors))
+        # Inside a sweep's trial, actors share the cores that were set aside for it.
+        self._cpus = int(self._ray.util.get_current_placement_group() is None)
+        if (cpus := self._ray.cluster_resources().get("CPU", 0)) < self._cpus * settings.actors:
+            raise UserError(f"--actors={settings.actors}, but the cluster has {cpus:g} CPUs")
+        for _ in range(settings.actors):
+            self._hire(deaths=0)
+        starts = list(self._starting)
+        while self._ray.wait(starts, num_returns=len(starts), timeout=_WAIT_SECONDS)[1]:
+            self.check_stop()
+
+    def advance(self, until: int) -> tuple[int, Totals]:
+        totals: Totals = {}
+        while self._step < until:
+            # The oldest request that is answered comes first, so no actor starves.
+            waiting = [*self._starting, *self._owed]
+            if not (ready := self._ray.wait(waiting, timeout=_WAIT_SECONDS)[0]):
+                break
+            add_totals(totals, self._take(ready[0]))
+        return self.report(totals)
+
+    def close(self) -> None:
+        for worker in (*self._starting.values(), *self._owed.values()):
+            self._ray.kill(worker.handle)
+        self._starting, self._owed = {}, {}
+        self._stack.close()
+
+    def _hire(self, deaths: int) -> None:
+        kind = self._ray.remote(num_cpus=self._cpus, scheduling_strategy="SPREAD")(Actor)
+        worker, seed = _Worker(kind.remote(), deaths), [self._seed, self._step, self._hired]
+        started = worker.handle.start.remote(self._agent, self._source, self.num_envs, seed)
+        self._starting[started], self._hired = worker, self._hired + 1
+
+    def _ask(self, worker: _Worker) -> None:
+        weights, stop = self._store.read(self._session), self.learner.cadence.next_stop(self._step)
+        self._owed[worker.handle.unroll.remote(weights, self._updates, self._step, stop)] = worker
+
+    def _take(self, answer: Any) -> Totals:
+        worker, errors = (
+            self._starting.pop(answer, None) or self._owed.pop(answer),
+            self._ray.exceptions,
+        )
+        try:
+            unroll = self._ray.get(answer)
+        except errors.RayTaskError as error:
+            if isinstance(error.cause, UserError):
+                raise error.cause from None
+            if not isinstance(error.cause, errors.RaySystemError):
+                raise
+            raise UserError(f"an actor cannot load its work: {error.cause.client_exc}") from error
+        except (errors.RayActorError, errors.ObjectLostError, errors.OutOfMemoryError) as error:
+            self._replace(worker, error)
+            return {}
+        if unroll is None:
+            for _ in range(self._settings.queue_size):
+                self._ask(worker)
+            return {}
+        worker.deaths, lag, started = 0, self._updates - unroll.updates, time.perf_counter()
+        try:
+            self.feed(unroll.block)
+        except tf.errors.InvalidArgumentError as error:
+            raise explain_failed_act([], error) from error
+        seconds = time.perf_counter() - started
+        self._ask(worker)
+        return unroll.totals | {"policy_lag": (lag, 1), "learner_seconds": (seconds, 1)}
+
+    def _replace(self, worker: _Worker, error: Exception) -> None:
+        self._ray.kill(worker.handle)
+        self._owed = {answer: x for answer, x in self._owed.items() if x is not worker}
+        if worker.deaths + 1 >= _MOST_DEATHS:
+            raise UserError(f"an actor died {_MOST_DEATHS} times without an unroll: {error}")
+        print(f"warning: an actor died at step {self._step:,}; starting another.", file=sys.stderr)
+        self._hire(worker.deaths + 1)

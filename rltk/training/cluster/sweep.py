@@ -1,0 +1,199 @@
+"""Running a sweep's trials on Ray Tune, and comparing them."""
+
+import contextlib
+import importlib
+import logging
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from rltk.errors import Interrupted, UserError
+from rltk.files import write_text, writing
+from rltk.reports import PlotSettings, compare_runs
+from rltk.reports.runs import read_run
+from rltk.settings import SweepSettings
+from rltk.training.cluster.instance import connected, import_ray
+from rltk.training.cluster.trials import Main, Trial, plan_trials
+from rltk.training.folder import claim_folder
+from rltk.training.signals import StopSignals
+
+_FLAGS, _OUTPUT, _RESULT, _FAILURE = "trial.cfg", "output.txt", "result.json", "failure.txt"
+_PIECE_BYTES = 2**24
+_QUIET_TUNE = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_DISABLE_SIGINT_HANDLER": "1"}
+_QUIET_TUNE |= {"TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "0"}
+_NOT_SCORES = {"steps", "train_seconds", "compile_seconds", "steps_per_second"}
+
+
+def run_sweep(main: Main, flagfiles: Sequence[str], settings: SweepSettings) -> Path:
+    """Runs the unfinished trials, writes sweep.png and its tables, and gives the folder.
+
+    Args:
+        main: A command: from flags to an exit status, through `rltk.settings.run_command`.
+        flagfiles: Each is combined with every choice of `settings.vary`.
+        settings: The seeds, the search and the cluster.
+    """
+    trials = plan_trials(main, flagfiles, settings)
+    with claim_folder(settings.logdir, "sweep") as folder:
+        waiting = [trial for trial in trials if not _is_finished(folder, trial)]
+        print(f"{len(waiting)} of {len(trials)} trials to run in {folder}.", file=sys.stderr)
+        if waiting:
+            _tune(main, waiting, folder.resolve(), settings)
+        _compare(trials, folder, settings)
+    return folder
+
+
+def _is_finished(folder: Path, trial: Trial) -> bool:
+    run = folder / trial.folder
+    if not ((run / _RESULT).exists() and (run / _FLAGS).exists()):
+        return False
+    return (run / _FLAGS).read_text("utf-8") == trial.flags
+
+
+def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
+    cpus = settings.jobs * settings.cpus_per_trial or max(
+        os.cpu_count() or 1, settings.cpus_per_trial
+    )
+    with contextlib.ExitStack() as stack:
+        ray = stack.enter_context(connected(settings.ray_address, cpus))
+        if max(node["Resources"].get("CPU", 0) for node in ray.nodes()) < settings.cpus_per_trial:
+            raise UserError(f"no node has --cpus_per_trial={settings.cpus_per_trial}")
+        tune, signals = importlib.import_module("ray.tune"), stack.enter_context(StopSignals())
+        stack.enter_context(mock.patch.dict(os.environ, _QUIET_TUNE))
+        stack.enter_context(mock.patch.object(logging.getLogger("ray.tune"), "propagate", False))
+        stack.enter_context(
+            mock.patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()])
+        )
+        home, here = ray.get_runtime_context().get_node_id(), os.getcwd()
+
+        class Run(tune.Trainable):  # type: ignore[name-defined]
+            def step(self) -> dict[str, Any]:
+                _run_trial(main, self.config["trial"], folder, home, here)
+                return {"done": True}
+
+        class Watcher(tune.Callback):  # type: ignore[name-defined]
+            def on_step_begin(self, **_: Any) -> None:
+                if signals.received:
+                    raise Interrupted(
+                        f"Stopped. To resume, give --logdir={folder}", signals.received
+                    )
+
+            def on_trial_complete(self, trial: Any, **_: Any) -> None:
+                _announce(folder, trial.config["trial"])
+
+            def on_trial_error(self, trial: Any, **_: Any) -> None:
+                run = folder / trial.config["trial"].folder
+                with writing(run):
+                    run.mkdir(parents=True, exist_ok=True)
+                write_text(run / _FAILURE, f"the trial's process failed: {trial.get_error()}\n")
+                _announce(folder, trial.config["trial"])
+
+        # The run folders are the record, so Tune's own need not last.
+        tune.run(
+            Run,
+            name="sweep",
+            config={"trial": tune.grid_search(trials)},
+            resources_per_trial={"cpu": settings.cpus_per_trial},
+            max_concurrent_trials=settings.jobs or None,
+            storage_path=stack.enter_context(tempfile.TemporaryDirectory()),
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            callbacks=[Watcher()],
+            reuse_actors=False,
+            raise_on_failed_trial=False,
+            verbose=0,
+        )
+
+
+def _announce(folder: Path, trial: Trial) -> None:
+    print(f"{trial.folder}: {read_run(folder / trial.folder).status}", file=sys.stderr, flush=True)
+
+
+def _run_trial(main: Main, trial: Trial, folder: Path, home: str, directory: str) -> None:
+    """On the caller's node a trial runs in place, and so can resume. Elsewhere it is sent home."""
+    ray = import_ray()
+
+    with contextlib.suppress(OSError):
+        os.chdir(directory)
+        sys.path.insert(0, directory)
+    if ray.get_runtime_context().get_node_id() == home:
+        _run_in(folder / trial.folder, main, trial)
+        return
+    at_home = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(home, soft=False)
+    receive = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_receive)
+    fetch = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_has_checkpoints)
+    if ray.get(fetch.remote(folder / trial.folder)):
+        # Its state is at home, where it must not be overwritten.
+        resume = ray.remote(num_cpus=0, max_calls=1, scheduling_strategy=at_home)(_run_trial)
+        ray.get(resume.remote(main, trial, folder, home, directory))
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        _run_in(Path(scratch), main, trial)
+        files = [path for path in Path(scratch).rglob("[!.]*") if path.is_file()]
+        # The result marks a trial as finished, so it goes last.
+        for path in sorted(files, key=lambda path: path.name == _RESULT):
+            target, size = folder / trial.folder / path.relative_to(scratch), path.stat().st_size
+            with path.open("rb") as file:
+                for start in range(0, size or 1, _PIECE_BYTES):
+                    ray.get(receive.remote(target, start, file.read(_PIECE_BYTES), size))
+
+
+def _has_checkpoints(run: Path) -> bool:
+    return any(run.glob("checkpoints/*.npz"))
+
+
+def _receive(path: Path, start: int, piece: bytes, size: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.arriving")
+    with partial.open("ab" if start else "wb") as file:
+        file.write(piece)
+    if start + len(piece) == size:
+        if path.name == _RESULT:
+            path.with_name(_FAILURE).unlink(missing_ok=True)
+        partial.replace(path)
+
+
+def _run_in(run: Path, main: Main, trial: Trial) -> None:
+    """Runs the command, and keeps what it printed. `trial.cfg` appears only once it succeeds."""
+    run.mkdir(parents=True, exist_ok=True)
+    asked = run / f".{_FLAGS}"
+    write_text(asked, trial.flags)
+    with (
+        (run / _OUTPUT).open("w+", encoding="utf-8", buffering=1) as output,
+        contextlib.redirect_stdout(output),
+        contextlib.redirect_stderr(output),
+    ):
+        try:
+            status = main([f"--flagfile={asked}", f"--logdir={run}"])
+        except Exception:
+            status = 1
+            traceback.print_exc()
+    if status == 0:
+        asked.replace(run / _FLAGS)
+    elif status < 128:
+        last = (run / _OUTPUT).read_text("utf-8").strip().rpartition("\n")[2]
+        write_text(run / _FAILURE, f"{last.removeprefix('error: ')}\n")
+
+
+def _compare(trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
+    runs = [read_run(folder / trial.folder) for trial in trials]
+    if not (done := [run for run in runs if run.status == "finished"]):
+        raise UserError(f"no trial finished; {runs[0].folder}: {runs[0].failure}")
+    columns = [x for x in (done[0].metrics and done[0].metrics.header) or [] if x != "step"]
+    scores = [
+        x for x, value in done[0].result.items() if type(value) is float and x not in _NOT_SCORES
+    ]
+    plot = PlotSettings(
+        metric=settings.metric or _first(columns, "episode_return"),
+        score=settings.score or _first(scores, "eval_return_mean"),
+        statistic="iqm",
+        output=str(folder / "sweep.png"),
+    )
+    compare_runs([f"{trial.label}={folder / trial.folder}" for trial in trials], plot)
+
+
+def _first(names: list[str], preferred: str) -> str:
+    return names[0] if names and preferred not in names else preferred
