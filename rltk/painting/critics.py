@@ -91,6 +91,9 @@ class Discriminator(snt.Module):
         self._layers.append(_Layer(1, "output", 5, is_last=True))
 
     def __call__(self, pairs: tf.Tensor) -> tf.Tensor:
+        target, canvas = tf.split(pairs, 2, -1)
+        # The first layer could learn this difference, but only after the actor has gone astray.
+        pairs = tf.concat([(target - 0.5) / 4, canvas - target], -1)
         for layer in self._layers:
             pairs = layer(pairs)
         return tf.reduce_mean(pairs, [1, 2, 3])
