@@ -26,7 +26,7 @@ setup(
         "experiments": ["flags/*.cfg"],
     },
     install_requires=[
-        "charset-normalizer>=3",
+        "chardet>=7.1",
         "dm-sonnet>=2.0.2",
         "filelock>=3.12",
         "gymnasium>=1.1",

@@ -21,7 +21,7 @@ import rltk
 
 
 class GPT2:
-    """A `rltk.sequences.Model`. Its cache has keys and values `[B, heads, time, size]` by layer."""
+    """A `TokenModel`. Its cache has keys and values `[B, heads, time, size]` by layer."""
 
     def __init__(self, folder: Path) -> None:
         self.config = json.loads((folder / "config.json").read_text("utf-8"))
@@ -115,4 +115,7 @@ if __name__ == "__main__":
     flags = vars(parser.parse_args())
     text, folder = flags.pop("prompt"), fetch(flags.pop("model"))
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    print(text + tokenizer.decode(make_generator(folder, **flags)(tokenizer.encode(text).ids)))
+    try:
+        print(text + tokenizer.decode(make_generator(folder, **flags)(tokenizer.encode(text).ids)))
+    except ValueError as error:
+        parser.error(str(error))

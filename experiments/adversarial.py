@@ -17,9 +17,10 @@ from . import RECIPES
 def _run(run: RunSettings, settings: AdversarialSettings) -> None:
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
-    training = rltk.training
-    training.run_job(
-        "adversarial", lambda: training.AdversarialJob(data, settings, run.seed), run, [settings]
+    from rltk.training.adversarial_job import AdversarialJob
+
+    rltk.training.run_job(
+        "adversarial", lambda: AdversarialJob(data, settings, run.seed), run, [settings]
     )
 
 

@@ -17,10 +17,9 @@ from . import RECIPES
 def _run(run: RunSettings, settings: CharRNNSettings) -> None:
     paths = user_paths(settings.data)
     text = read_corpus(paths, settings.encoding) if paths else python_manual()
-    training = rltk.training
-    training.run_job(
-        "char_rnn", lambda: training.CharRNNJob(text, settings, run.seed), run, [settings]
-    )
+    from rltk.training.char_rnn_job import CharRNNJob
+
+    rltk.training.run_job("char_rnn", lambda: CharRNNJob(text, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

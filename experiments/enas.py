@@ -17,8 +17,9 @@ from . import RECIPES
 def _run(run: RunSettings, settings: ENASSettings) -> None:
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
-    training = rltk.training
-    training.run_job("enas", lambda: training.ENASJob(data, settings, run.seed), run, [settings])
+    from rltk.training.enas_job import ENASJob
+
+    rltk.training.run_job("enas", lambda: ENASJob(data, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,9 +10,10 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import rltk
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.files import policy_folder, user_path
 from rltk.settings import EnvSettings, Settings, parse_flags, run_command, setting
 from rltk.settings.flagfile import read_flagfile
@@ -49,17 +50,21 @@ def _evaluate(logdir: str, argv: Sequence[str]) -> None:
     if not policy.is_dir():
         raise UserError(f"{folder} holds no exported policy; a run writes one when it finishes")
     if (folder / "checkpoints").is_dir() and not (folder / "result.json").exists():
-        print(f"warning: {policy} dates from before the run's latest steps", file=sys.stderr)
+        warn(f"{policy} dates from before the run's latest steps")
     # A policy may name an environment of its own, such as that of another goal.
     saved = [*_saved_flags(policy.resolve().parent), *_saved_flags(policy)]
     settings, env = parse_flags([*saved, *argv], GROUPS)
     if settings.gif and not settings.gif.lower().endswith(".gif"):
         raise UserError(f"--gif={settings.gif}: the name must end in .gif")
     source = rltk.training.EnvSource(env)
-    how = settings.seed, settings.eval_max_steps, settings.eval_epsilon
+    how: dict[str, Any] = {
+        "seed": settings.seed,
+        "max_steps": settings.eval_max_steps,
+        "epsilon": settings.eval_epsilon,
+    }
     if settings.gif:
-        rltk.training.film_policy(policy, source, user_path(settings.gif), *how)
-    returns = rltk.training.score_policy(policy, source, settings.eval_episodes, *how)
+        rltk.training.film_policy(policy, source, user_path(settings.gif), **how)
+    returns = rltk.training.score_policy(policy, source, settings.eval_episodes, **how)
     scores = rltk.training.evaluation.return_scores("eval", returns)
     print(json.dumps({"env": env.env} | scores | {"eval_episodes": len(returns)}, indent=2))
 

@@ -18,9 +18,10 @@ def _run(run: RunSettings, settings: FewShotSettings) -> None:
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
     test = load_classes(settings.test_data, settings.image_size) if settings.test_data else None
-    training = rltk.training
-    training.run_job(
-        "few_shot", lambda: training.FewShotJob(data, settings, run.seed, test), run, [settings]
+    from rltk.training.few_shot_job import FewShotJob
+
+    rltk.training.run_job(
+        "few_shot", lambda: FewShotJob(data, settings, run.seed, test), run, [settings]
     )
 
 

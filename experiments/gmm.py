@@ -5,29 +5,32 @@ Example: python -m experiments.gmm --data=points.csv --components=4 --logdir=run
 
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 import rltk
 from rltk import data
+from rltk.data.builtin import make_clusters
 from rltk.errors import UserError
+from rltk.files import user_path
 from rltk.settings import GMMSettings, RunSettings, run_command
+from rltk.settings.values import names_in
 
 from . import RECIPES
 
 
 def _load(settings: GMMSettings) -> data.Points:
-    columns = [name.strip() for name in settings.columns.split(",") if name.strip()]
+    columns = names_in(settings.columns)
     if settings.data:
-        return data.read_points(Path(settings.data).expanduser(), columns, settings.array)
+        return data.read_points(user_path(settings.data), columns, settings.array)
     if columns or settings.array:
         raise UserError("--columns and --array need a --data file")
-    return data.make_clusters()
+    return make_clusters()
 
 
 def _run(run: RunSettings, settings: GMMSettings) -> None:
     points = _load(settings)
-    training = rltk.training
-    training.run_job("gmm", lambda: training.GMMJob(points, settings, run.seed), run, [settings])
+    from rltk.training.gmm_job import GMMJob
+
+    rltk.training.run_job("gmm", lambda: GMMJob(points, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

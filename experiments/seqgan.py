@@ -19,14 +19,13 @@ def _run(run: RunSettings, settings: SeqGANSettings) -> None:
     if paths := user_paths(settings.data):
         text = read_corpus(paths, settings.encoding)
         lines = [words for line in text.split("\n") if (words := line.split())]
-    training = rltk.training
-    training.run_job(
-        "seqgan", lambda: training.SeqGANJob(lines, settings, run.seed), run, [settings]
-    )
+    from rltk.training.seqgan_job import SeqGANJob
+
+    rltk.training.run_job("seqgan", lambda: SeqGANJob(lines, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    run = RunSettings.with_defaults(steps=1_800, log_every=50, checkpoint_every=500)
+    run = RunSettings.with_defaults(steps=2_900, log_every=50, checkpoint_every=500)
     return run_command(_run, [run, SeqGANSettings], argv, about=__doc__, recipes=RECIPES)
 
 

@@ -15,10 +15,11 @@ from . import RECIPES
 
 
 def _run(run: RunSettings, env: EnvSettings, search: SwarmSettings, play: PlaySettings) -> None:
-    training = rltk.training
-    source = training.EnvSource(env)
-    training.run_job(
-        "swarm", lambda: training.SwarmJob(source, search, play, run.seed), run, [env, search, play]
+    from rltk.training.swarm_job import SwarmJob
+
+    source = rltk.training.EnvSource(env)
+    rltk.training.run_job(
+        "swarm", lambda: SwarmJob(source, search, play, run.seed), run, [env, search, play]
     )
 
 

@@ -6,12 +6,14 @@ Example: python -m experiments.vq --flagfile=vq_mnist.cfg --logdir=runs/vq
 import dataclasses
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 import rltk
 from rltk import data
+from rltk.data.builtin import make_shapes
+from rltk.data.labelled import default_classes
+from rltk.files import user_path
 from rltk.settings import RunSettings, VQSettings, run_command
 
 from . import RECIPES
@@ -21,19 +23,20 @@ def _load(settings: VQSettings) -> np.ndarray:
     if settings.data == "mnist":
         return data.load_mnist(settings.image_size or 4 * settings.patch_size)[0]
     if settings.data == "shapes":
-        return data.make_shapes(settings.image_size or 4 * settings.patch_size)
-    folder = Path(settings.data).expanduser()
+        return make_shapes(settings.image_size or 4 * settings.patch_size)
+    folder = user_path(settings.data)
     return data.read_images(folder, settings.image_size or 8 * settings.patch_size)
 
 
 def _run(run: RunSettings, settings: VQSettings) -> None:
     if not settings.data:
-        settings = dataclasses.replace(settings, data="mnist" if data.has_mnist() else "shapes")
+        settings = dataclasses.replace(settings, data=default_classes())
         if settings.data == "shapes":
             print('Using drawn shapes, since MNIST needs the "data" extra.', file=sys.stderr)
     images = data.split_rows(_load(settings))
-    training = rltk.training
-    training.run_job("vq", lambda: training.VQJob(images, settings, run.seed), run, [settings])
+    from rltk.training.vq_job import VQJob
+
+    rltk.training.run_job("vq", lambda: VQJob(images, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 """Errors that a command reports as one plain message."""
 
+import sys
 import traceback
 
 __all__ = ["Interrupted", "NotFiniteError", "UserError"]
@@ -35,3 +36,14 @@ def describe_failure(error: Exception) -> str:
     where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
     first_line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {first_line}{where}"
+
+
+def warn(text: str) -> None:
+    """Prints a warning to standard error."""
+    print(f"warning: {text}", file=sys.stderr)
+
+
+def not_finite(what: str, start: int, end: int, advice: str = "") -> NotFiniteError:
+    """The error for `what` turning NaN or infinite between two steps."""
+    message = f"{what} was NaN or infinite between steps {start:,} and {end:,}"
+    return NotFiniteError(f"{message}; {advice}" if advice else message)

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import MappingProxyType
 
@@ -43,6 +44,13 @@ def run_python(*words, cwd=ROOT, status=0):
     out, err = process.communicate(timeout=300)
     assert process.returncode == status, err
     return out, err
+
+
+def wait_for(condition, is_running):
+    """Whether `condition` came true while a process was running."""
+    while is_running() and not condition():
+        time.sleep(0.01)
+    return bool(condition())
 
 
 def saved_state(folder):

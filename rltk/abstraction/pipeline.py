@@ -18,7 +18,7 @@ from rltk.envs import encode_observation
 from rltk.errors import UserError
 from rltk.graph.nests import name_leaves
 from rltk.graph.types import Nest
-from rltk.replay.memory import require_memory
+from rltk.memory import require_memory
 from rltk.settings import PipelineSettings
 
 _Scalings = dict[str, list[Resize | Standardize]]

@@ -6,9 +6,7 @@ from rltk.agents.deterministic import DDPGAgent, TD3Agent
 from rltk.agents.dpiqn import DPIQNAgent
 from rltk.agents.dpiqn_model import DPIQNExtra, DPIQNModel
 from rltk.agents.dqn import DQNAgent
-from rltk.agents.dqn_learner import DQNLearner
 from rltk.agents.dqn_model import DQNExtra, DQNModel
-from rltk.agents.dqn_policy import DQNPolicy
 from rltk.agents.impala import IMPALAAgent
 from rltk.agents.off_policy import Critics
 from rltk.agents.optimizer import Optimizer, after_running
@@ -30,9 +28,7 @@ __all__ = [
     "DPIQNModel",
     "DQNAgent",
     "DQNExtra",
-    "DQNLearner",
     "DQNModel",
-    "DQNPolicy",
     "IMPALAAgent",
     "Learner",
     "Optimizer",

@@ -87,7 +87,7 @@ class _DeterministicLearner(OffPolicyLearner):
             limit = self.settings.target_noise_limit
             noise = self.settings.target_noise * _noise_like(action, key)
             action = clip_or_nan(action + tf.clip_by_value(noise, -limit, limit), -1, 1)
-        return self.critics.target_value(observation, action, critic_key)
+        return self.critics.target_value(observation, action, key=critic_key)
 
     def improve_actor(self, observation: Nest, key: TensorLike) -> Metrics:
         delay = self.settings.policy_delay
@@ -108,7 +108,7 @@ class _DeterministicLearner(OffPolicyLearner):
         actor_key, critic_key = split_key(key)
         output = self.policy.actor.train(observation, key=actor_key)
         action = tf.tanh(output.value)
-        value = self.critics.values(observation, action, critic_key)[0]
+        value = self.critics.values(observation, action, key=critic_key)[0]
         loss = sum(output.losses, tf.reduce_mean(losses.dpg(value, action).loss))
         tau = self.settings.target_tau
         with tf.control_dependencies([self.actor_optimizer.minimize(loss, after=output.updates)]):

@@ -21,8 +21,8 @@ from rltk.graph import (
 )
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
+from rltk.memory import require_memory
 from rltk.replay import FrameReplay, Window, importance_weights, merge_time
-from rltk.replay.memory import require_memory
 from rltk.settings import DQNSettings
 
 # Keeps a transition that is predicted exactly from never being drawn again.

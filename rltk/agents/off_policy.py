@@ -41,13 +41,13 @@ class Critics:
         return [variable for q in self._online for variable in q.trainable_variables]
 
     def values(
-        self, observation: Nest, action: tf.Tensor, key: TensorLike = None
+        self, observation: Nest, action: tf.Tensor, *, key: TensorLike = None
     ) -> list[tf.Tensor]:
         """Each online critic's `[B]` values of actions `[B, A]`."""
         return [q(_joined(observation, action), key=key)[:, 0] for q in self._online]
 
     def target_value(
-        self, observation: Nest, action: tf.Tensor, key: TensorLike = None
+        self, observation: Nest, action: tf.Tensor, *, key: TensorLike = None
     ) -> tf.Tensor:
         """The least of the target critics' values, `[B]`. Call `values` or `loss` first."""
         inputs = _joined(observation, action)
@@ -60,6 +60,7 @@ class Critics:
         reward: TensorLike,
         discount: TensorLike,
         next_value: TensorLike,
+        *,
         key: TensorLike = None,
     ) -> LossOutput:
         """The `[B]` TD loss summed over critics, and a `NetworkOutput` with the first's values."""
@@ -140,8 +141,8 @@ class OffPolicyLearner(ReplayLearner):
         batch, key = self._encoded(placeholders(self.specs, None)), make_key(0)
         with freeze_collection(tf.GraphKeys.UPDATE_OPS):
             policy.actor.train(batch.observation, key=key)
-            critics.loss(*batch[:4], batch.reward, key)
-        critics.target_value(batch.observation, batch.action, key)
+            critics.loss(*batch[:4], batch.reward, key=key)
+        critics.target_value(batch.observation, batch.action, key=key)
         self.actor_optimizer = adam(policy.actor.trainable_variables, self.settings, step)
         self._critic_optimizer = adam(critics.trainable_variables, self.settings, step)
 
@@ -159,7 +160,7 @@ class OffPolicyLearner(ReplayLearner):
         with tf.control_dependencies([self.policy.encode.update(sampled.observation)]):
             batch = self._encoded(sampled)
         next_value = self.next_value(batch.next_observation, target_key)
-        loss, extra = self.critics.loss(*batch[:4], next_value, critic_key)
+        loss, extra = self.critics.loss(*batch[:4], next_value, key=critic_key)
         loss = tf.reduce_mean(loss)
         grad_norm = self._critic_optimizer.minimize(loss, after=extra.updates)
         with tf.control_dependencies([grad_norm]):

@@ -66,7 +66,7 @@ class _SACLearner(OffPolicyLearner):
         actor_key, critic_key = split_key(key)
         outputs = self.policy.actor(observation, key=actor_key)
         action, log_prob = _distribution(outputs).sample_and_log_prob(key)
-        value = self.critics.target_value(observation, action, critic_key)
+        value = self.critics.target_value(observation, action, key=critic_key)
         return value - tf.exp(self._log_temperature) * log_prob
 
     def improve_actor(self, observation: Nest, key: TensorLike) -> Metrics:
@@ -74,7 +74,7 @@ class _SACLearner(OffPolicyLearner):
         output = self.policy.actor.train(observation, key=actor_key)
         # The gradient reaches the actor through the draw itself.
         action, log_prob = _distribution(output.value).sample_and_log_prob(key)
-        value = tf.minimum(*self.critics.values(observation, action, critic_key))
+        value = tf.minimum(*self.critics.values(observation, action, key=critic_key))
         temperature, entropy = tf.exp(self._log_temperature), -tf.reduce_mean(log_prob)
         loss = sum(output.losses, -tf.reduce_mean(value) - temperature * entropy)
         stepped = self.actor_optimizer.minimize(loss, after=output.updates)

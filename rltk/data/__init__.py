@@ -1,12 +1,12 @@
 """Loaders that give NumPy arrays. Nothing here imports TensorFlow."""
 
-from rltk.data.builtin import has_mnist, load_mnist, make_clusters, make_shapes
+from rltk.data.builtin import load_mnist
 from rltk.data.episodes import Episode, Episodes, by_class
 from rltk.data.images import read_images, read_picture
 from rltk.data.labelled import Labelled, load_classes, read_classes
 from rltk.data.pictures import load_pictures
 from rltk.data.points import Points, read_points
-from rltk.data.splits import Splits, batch_rows, split_rows
+from rltk.data.splits import Splits, split_rows
 from rltk.data.text import Vocabulary, read_corpus
 from rltk.data.transitions import read_transitions, write_transitions
 
@@ -17,14 +17,10 @@ __all__ = [
     "Points",
     "Splits",
     "Vocabulary",
-    "batch_rows",
     "by_class",
-    "has_mnist",
     "load_classes",
     "load_mnist",
     "load_pictures",
-    "make_clusters",
-    "make_shapes",
     "read_classes",
     "read_corpus",
     "read_images",

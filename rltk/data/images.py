@@ -1,7 +1,6 @@
 """Folders of ordinary image files."""
 
 import math
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from rltk.data.notes import warn
-from rltk.errors import UserError
+from rltk.data.finding import find_files
+from rltk.errors import UserError, warn
 
 MAX_BYTES = 2**32
 MAX_PIXELS = 2**26
-SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+SUFFIXES: tuple[str, ...] = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm")
+SUFFIXES += (".tif", ".tiff", ".webp")
 # Whatever a file is called, no other decoder sees it.
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 
@@ -44,7 +44,7 @@ def read_files(
             images[len(read)] = pixels = fit_square(_open_upright(path, 2 * size), size)
         # Damage surfaces as almost any exception, depending on the decoder.
         except Exception as error:
-            note(f"skipped {path}: {error}")
+            note(f"skipped {path}: {_cause(error)}")
             continue
         read.append(path)
         is_grey = is_grey and bool(np.all(pixels == pixels[..., :1]))
@@ -58,8 +58,7 @@ def read_picture(path: Path, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     try:
         return np.asarray(_open_upright(path, None, max_pixels))
     except Exception as error:
-        cause = getattr(error, "strerror", None) or error
-        raise UserError(f"cannot read {path}: {cause}") from error
+        raise UserError(f"cannot read {path}: {_cause(error)}") from error
 
 
 def fit_square(image: Image.Image, size: int) -> np.ndarray:
@@ -70,22 +69,17 @@ def fit_square(image: Image.Image, size: int) -> np.ndarray:
 
 def find_images(folder: Path, note: Callable[[str], None] = warn) -> list[Path]:
     """The image files in and under `folder`, sorted, without hidden ones or a run's own."""
-    if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder")
-    paths = []
-    for parent, folders, names in os.walk(folder, onerror=lambda error: note(f"skipped: {error}")):
-        # A run's own pictures would change the data under it.
-        if "flags.cfg" in names and parent != str(folder):
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in paths if path.suffix.lower() in SUFFIXES)
+    return find_files(folder, SUFFIXES, note)
 
 
 def _open_upright(path: Path, side: int | None, max_pixels: float = math.inf) -> Image.Image:
     # Pillow warns of odd metadata and of large images; it still refuses huge ones.
-    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+    # Given a path, it maps an uncompressed TIFF into memory, and scrambles a rotated one.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        path.open("rb") as data,
+        Image.open(data, formats=_FORMATS) as file,
+    ):
         if file.width * file.height > max_pixels:
             raise ValueError(f"its {file.width} x {file.height} pixels are over {max_pixels:,}")
         # Lets a large JPEG be decoded at a fraction of its size.
@@ -93,6 +87,12 @@ def _open_upright(path: Path, side: int | None, max_pixels: float = math.inf) ->
         image = _with_8_bits(ImageOps.exif_transpose(file)).convert("RGBA")
     white = Image.new("RGBA", image.size, "white")
     return Image.alpha_composite(white, image).convert("RGB")
+
+
+def _cause(error: Exception) -> object:
+    if isinstance(error, Image.UnidentifiedImageError):
+        return f"it is none of {', '.join(_FORMATS)}"
+    return getattr(error, "strerror", None) or error
 
 
 def _with_8_bits(image: Image.Image) -> Image.Image:

@@ -8,8 +8,10 @@ from PIL import Image, ImageDraw
 
 from rltk.data.builtin import has_mnist, load_mnist, make_shapes
 from rltk.data.images import find_images, fit_square, read_files
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.files import user_path
+
+_SPLITS = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
 
 
 class Labelled(NamedTuple):
@@ -21,12 +23,19 @@ class Labelled(NamedTuple):
 
 
 def read_classes(folder: Path, size: int) -> Labelled:
-    """Reads as `read_images` does. Each subfolder with images in it, at any depth, is a class."""
+    """Reads as `read_images` does. Each subfolder with images in it, at any depth, is a class.
+
+    Top folders such as `train` and `test` are merged, since the split is made afresh.
+    """
     paths = find_images(folder)
     if loose := [path for path in paths if path.parent == folder]:
         raise UserError(f"{loose[0]} has no class; put each class's images in a folder of its own")
     images, paths = read_files(paths, size, folder)
-    folders = [path.parent.relative_to(folder).as_posix() for path in paths]
+    parts = [path.parent.relative_to(folder).parts for path in paths]
+    is_split = all(len(x) > 1 and x[0].lower() in _SPLITS for x in parts)
+    if is_split:
+        warn(f"merging the top folders of {folder}; the images are split afresh")
+    folders = ["/".join(x[is_split:]) for x in parts]
     names, labels = np.unique(folders, return_inverse=True)
     if len(names) < 2:
         raise UserError(f"{folder} needs a folder for each of at least 2 classes")

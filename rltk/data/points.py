@@ -9,8 +9,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from rltk.data.notes import warn
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.tables import Table, read_table
 
 MAX_VALUES = 2**27

@@ -2,18 +2,18 @@
 
 import collections
 import importlib
-import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from rltk.data.notes import warn
-from rltk.errors import UserError
+from rltk.data.finding import find_files
+from rltk.errors import UserError, warn
 from rltk.files import read_text
 
 MAX_BYTES = 2**28
+_SAMPLE_BYTES = 2**20
 _SUFFIXES = (".txt", ".md", ".rst", ".text")
 
 
@@ -59,34 +59,23 @@ def python_manual() -> str:
 
 
 def _find_texts(folder: Path) -> list[Path]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        # A run's own samples would change the data under it.
-        is_run = "flags.cfg" in names and parent != str(folder)
-        folders[:] = [] if is_run else [name for name in folders if not name.startswith(".")]
-        found += (
-            [] if is_run else [Path(parent, name) for name in names if not name.startswith(".")]
-        )
-    if not (texts := sorted(path for path in found if path.suffix.lower() in _SUFFIXES)):
+    if not (texts := find_files(folder, _SUFFIXES)):
         raise UserError(f"{folder} holds no text file ({', '.join(_SUFFIXES)})")
     return texts
 
 
 def _detect(path: Path, data: bytes) -> str:
     """The encoding of a file that is neither marked nor UTF-8."""
-    import charset_normalizer
+    import chardet
 
-    sample = np.frombuffer(data, np.uint8)[: 2**20]
-    zeros, high = [np.mean(sample[i::2] == 0) for i in (0, 1) if sample.size > 1], sample > 127
-    if zeros and max(zeros) > 0.3 > 10 * min(zeros):
-        return "utf-16-le" if zeros[1] > zeros[0] else "utf-16-be"
-    best = charset_normalizer.from_bytes(data).best()
-    western = charset_normalizer.from_bytes(data, cp_isolation=["cp1252"]).best()
-    # Western accents mostly stand alone, and so fit many code pages equally well.
-    are_alone = np.sum(high[1:] & high[:-1]) < 0.3 * np.sum(high)
-    if best is None or (are_alone and western and western.chaos <= best.chaos + 0.02):
-        encoding = "cp1252"
-    else:
-        encoding = best.encoding
+    # A guess would garble every accent in a UTF-8 file that has a few stray bytes.
+    lenient = data[:_SAMPLE_BYTES].decode("utf-8", "replace")
+    strays = lenient.count("\N{REPLACEMENT CHARACTER}")
+    if strays and sum(x > "\x7f" for x in lenient) > 10 * strays:
+        try:
+            data.decode("utf-8")
+        except UnicodeDecodeError as error:
+            raise UserError(f"{path} is UTF-8, but damaged at byte {error.start:,}") from None
+    encoding = chardet.detect(data[:_SAMPLE_BYTES])["encoding"] or "cp1252"
     warn(f"reading {path} as {encoding}; if that is wrong, give --encoding")
     return encoding

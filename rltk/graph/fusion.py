@@ -1,6 +1,11 @@
-"""Keeping XLA from computing one thing many times."""
+"""Compiling with XLA, and keeping it from computing one thing many times."""
+
+from collections.abc import Callable
+from typing import Any
 
 import tensorflow.compat.v1 as tf
+
+from rltk.graph.types import Nest
 
 
 def computed_once(x: tf.Tensor) -> tf.Tensor:
@@ -11,3 +16,8 @@ def computed_once(x: tf.Tensor) -> tf.Tensor:
     first = tf.reduce_sum(tf.reshape(tf.stop_gradient(x), [-1])[:1])
     always = tf.equal(first, first) | tf.is_nan(first)
     return tf.ensure_shape(tf.cond(always, lambda: x, lambda: -x), x.shape)
+
+
+def compiled(function: Callable[..., Nest]) -> Any:
+    """`function`, compiled by XLA. Make its variables first."""
+    return tf.function(function, autograph=False, jit_compile=True)

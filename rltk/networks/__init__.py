@@ -8,13 +8,12 @@ from rltk.networks.noisy import NoisyLinear
 from rltk.networks.normalization import BatchNorm
 from rltk.networks.policy_features import PolicyFeatureNetwork, PolicyFeatureOutput
 from rltk.networks.recurrent import GRU, LSTM, step_core, unroll
-from rltk.networks.torsos import ConvTorso, FeedForward
+from rltk.networks.torsos import FeedForward
 
 __all__ = [
     "GRU",
     "LSTM",
     "BatchNorm",
-    "ConvTorso",
     "FeedForward",
     "HeadOutput",
     "LinearHead",

@@ -4,7 +4,7 @@ from rltk.painting.actor import Actor
 from rltk.painting.brushes import Brush, Disc, Outline, Rectangle, Triangle
 from rltk.painting.critics import Critic, Discriminator
 from rltk.painting.curves import Curve, RobotCurve
-from rltk.painting.ddpg import PaintingLearner, PaintingLosses, PaintingModel
+from rltk.painting.ddpg import PaintingLosses, PaintingModel
 from rltk.painting.masks import SaliencyMask, edge_mask, rescale_mask
 from rltk.painting.neural import NeuralRenderer
 from rltk.painting.observations import Scene, actor_input, read_observation
@@ -25,7 +25,6 @@ __all__ = [
     "Outline",
     "Painter",
     "Painting",
-    "PaintingLearner",
     "PaintingLosses",
     "PaintingModel",
     "Rectangle",

@@ -64,9 +64,13 @@ class Brush(abc.ABC):
     def outline(self, shape: np.ndarray, size: int) -> Outline:
         """One shape for SVG."""
 
+    def as_drawn(self, shapes: np.ndarray) -> np.ndarray:
+        """`[..., len(fields)]` shapes, within any limit that drawing puts on them."""
+        return shapes
+
     def canonical(self, shapes: np.ndarray) -> np.ndarray:
         """`[..., len(fields)]` shapes, such that one picture has one label in pre-training."""
-        return shapes
+        return self.as_drawn(shapes)
 
 
 def fine_grid(size: int) -> tuple[np.ndarray, np.ndarray]:

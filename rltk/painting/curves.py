@@ -75,6 +75,9 @@ class RobotCurve(Curve):
 
     fields = Curve.fields[:6]
 
+    def as_drawn(self, shapes: np.ndarray) -> np.ndarray:
+        return np.stack(self._as_curve(list(np.moveaxis(shapes, -1, 0)), np)[:6], -1)
+
     def _as_curve(self, shape: Sequence[Any], library: ModuleType) -> Sequence[Any]:
         dy, dx = shape[4] - shape[0], shape[5] - shape[1]
         share = _ROBOT_REACH / library.maximum((dy * dy + dx * dx + TINY) ** 0.5, _ROBOT_REACH)

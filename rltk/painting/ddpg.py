@@ -34,7 +34,7 @@ class PaintingModel:
 
     Args:
         painter: The actor and the renderer.
-        settings: It reads `reward`, `model_based`, `gamma` and `tau`.
+        settings: It reads `reward`, `model_based`, `gamma` and `target_tau`.
     """
 
     def __init__(self, painter: Painter, settings: PaintSettings) -> None:
@@ -59,7 +59,7 @@ class PaintingModel:
             self._slow_discriminator(_pair(x.target, x.canvas)) for x in (scene, later)
         )
         # The penalty bounds the slope, so scores grow as the root of the number of pixels.
-        return (after - before) / (3 * self.painter.settings.size**2) ** 0.5
+        return (after - before) / (3 * self.painter.settings.image_size**2) ** 0.5
 
     def losses(self, scene: Scene, action: tf.Tensor, next_canvas: tf.Tensor) -> PaintingLosses:
         """The losses on recorded steps: in `scene`, `action` `[B, A]` gave `next_canvas`."""
@@ -95,8 +95,8 @@ class PaintingModel:
         return self.discriminator(fake) - self.discriminator(real) + penalty
 
     def update_target(self, tau: float | None = None) -> tf.Operation:
-        """Moves every slow copy, by the settings' `tau` unless another is given."""
-        rate = self._settings.tau if tau is None else tau
+        """Moves every slow copy, by the settings' `target_tau` unless another is given."""
+        rate = self._settings.target_tau if tau is None else tau
         return tf.group([update_target(a.variables, b.variables, rate) for a, b in self._pairs])
 
     def _q(self, critic: Network | TargetNetwork, scene: Scene, action: tf.Tensor) -> tf.Tensor:
@@ -128,7 +128,10 @@ class PaintingLearner:
                 network.trainable_variables,
                 max_grad_norm=1.0,
             )
-            for network, share in ((model.painter.actor, settings.actor_rate), (model.critic, 1))
+            for network, share in (
+                (model.painter.actor, settings.actor_rate_scale),
+                (model.critic, 1),
+            )
         )
         if model.discriminator:
             adam = tf.train.AdamOptimizer(_DISCRIMINATOR_RATE, _DISCRIMINATOR_BETA)

@@ -60,7 +60,7 @@ class Painter:
             raise UserError(
                 f"--widths needs a brush that has a width, and {settings.brush} has none"
             )
-        analytic = functools.partial(render_alpha, brush=self.brush, size=settings.size)
+        analytic = functools.partial(render_alpha, brush=self.brush, size=settings.image_size)
         self._renderers = [renderer] if callable(renderer) else list(renderer) or [analytic]
         self.action_size = settings.strokes_per_step * self.brush.stroke_size
         actor = actor or Actor(self.brush, settings.strokes_per_step, settings.actor_width)

@@ -34,7 +34,9 @@ class Painting:
         """A row for each stroke. Positions are in the picture's pixels; `scale` is its side."""
         top, left, side = self.frames.T[..., None]
         rows, columns = self.brush.named("row"), self.brush.named("column")
-        table = np.where(rows | columns, side, 1) * self.strokes + rows * top + columns * left
+        shapes, colours = np.split(self.strokes, [-len(COLOUR)], 1)
+        strokes = np.hstack([self.brush.as_drawn(shapes), colours])
+        table = np.where(rows | columns, side, 1) * strokes + rows * top + columns * left
         table = np.column_stack([table, side]).astype(np.float64).round(4)
         return format_csv([*self.brush.fields, *COLOUR, "scale"], table.tolist())
 

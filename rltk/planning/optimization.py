@@ -12,10 +12,10 @@ from gymnasium import spaces
 from rltk.envs import EnvStep, GraphEnv
 from rltk.graph import as_key, checked_arguments, split_key
 from rltk.graph.types import Seed, TensorLike
+from rltk.memory import require_memory
 from rltk.planning.priors import UniformPrior
 from rltk.planning.search import Rules, Search, best_of
 from rltk.planning.simulators import GraphSimulator
-from rltk.replay.memory import require_memory
 from rltk.settings import SwarmSettings
 from rltk.swarm.draws import uniform
 
@@ -53,7 +53,7 @@ def minimize(
             raise check.error("high", f"finite and above `low` ({low})", high)
         given = settings or SwarmSettings()
         kept = {key: getattr(given, key) for key in ("walkers", "balance", "dist_coef")}
-        settings = SwarmSettings(**kept, rank_by="latest", keep_best=True)
+        settings = SwarmSettings(**kept, rank_by="latest", freeze_best=True)
         require_memory("the swarm", 64 * settings.walkers * low.size, "use fewer walkers")
 
         def checked(x: tf.Tensor) -> tf.Tensor:

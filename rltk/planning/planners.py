@@ -12,13 +12,14 @@ from gymnasium import spaces
 
 from rltk.agents import Policy
 from rltk.graph import ArgumentChecker, as_key, checked_arguments, fold_in, split_key
+from rltk.graph.fusion import compiled
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.graph.types import Nest, Seed, TensorLike
+from rltk.memory import require_memory
 from rltk.planning.loops import repeat_while
 from rltk.planning.priors import UniformPrior, require_plannable
 from rltk.planning.search import Rules, Search, Swarm, Walkers, best_of
 from rltk.planning.simulators import Position, Simulator
-from rltk.replay.memory import require_memory
 from rltk.settings import SwarmSettings
 from rltk.swarm.draws import uniform
 
@@ -207,7 +208,7 @@ class Planner:
         rows = map(functools.partial(_one_row, check), leaves(specs), leaves(root))
         steps_left = tf.cast(check.integers("steps_left", steps_left, "", minimum=1), tf.int32)
         if self._jit_compile:
-            plan = tf.function(plan, autograph=False, jit_compile=True)
+            plan = compiled(plan)
         return plan(pack_leaves(specs, rows), as_key(seed), steps_left)
 
     def _vote(self, state: Swarm, voters: tf.Tensor, key: tf.Tensor) -> Decision:

@@ -122,7 +122,7 @@ class Search:
         return Swarm(walkers, tf.constant(0), tf.constant(0), tf.constant(True))
 
     def _is_frozen(self, iteration: tf.Tensor) -> tf.Tensor:
-        count, keeps = self.settings.walkers, self.cloning and self.settings.keep_best
+        count, keeps = self.settings.walkers, self.cloning and self.settings.freeze_best
         return tf.equal(tf.range(count), 0) & (iteration > 0) if keeps else tf.constant(False)
 
     def _goes_on(self, budget: TensorLike, state: Swarm) -> tf.Tensor:
@@ -142,7 +142,7 @@ class Search:
         is_due = state.iteration >= FREE_MOVES
         companions, mask = only_if(is_due, lambda: self._choose(walkers, key), nobody)
         is_finite = state.is_finite & (companions[0] >= 0)
-        if self.settings.keep_best:
+        if self.settings.freeze_best:
             frozen, best = self._is_frozen(state.iteration), best_of(~walkers.dead, walkers.score)
             companions, mask = tf.where_v2(frozen, best, companions), mask | frozen
         walkers = swarm.apply_clone(walkers, companions, mask)

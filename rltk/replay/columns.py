@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 from rltk.graph import state_variable
 from rltk.graph.nests import leaves, pack_leaves
 from rltk.graph.types import Nest, TensorLike
-from rltk.replay.memory import require_memory
+from rltk.memory import require_memory
 
 
 def make_columns(specs: Nest, rows: int, what: str, advice: str = "lower --replay_size") -> Nest:

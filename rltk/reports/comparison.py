@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rltk.errors import UserError
-from rltk.files import write_text
+from rltk.files import user_path, write_text
 from rltk.reports.estimates import STATISTICS, Estimate, Estimator, summarise_curves
 from rltk.reports.figures import (
     figure_format,
@@ -69,7 +69,7 @@ def compare_runs(
         settings: What to draw, and where.
         note: Receives the report: failed runs, the final scores and the files written.
     """
-    output = Path(settings.output).expanduser()
+    output = user_path(settings.output)
     figure_format(output)
     if output.with_suffix(".csv").name.lower() == METRICS_FILE and is_run_folder(output.parent):
         raise UserError(f"the numbers of {output} would replace the run's own; choose another name")

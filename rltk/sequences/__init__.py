@@ -2,7 +2,7 @@
 
 from rltk.sequences.child import OPERATIONS, ChildNetwork
 from rltk.sequences.controller import Architectures, Controller, ControllerExtra
-from rltk.sequences.decoding import Decoded, Model, decode, sequence_log_probs
+from rltk.sequences.decoding import Decoded, TokenModel, decode, sequence_log_probs
 from rltk.sequences.recurrent import CharRNN, LSTMGenerator, TokenRNN
 from rltk.sequences.rollouts import SequenceDiscriminator, rollout_rewards
 
@@ -15,8 +15,8 @@ __all__ = [
     "ControllerExtra",
     "Decoded",
     "LSTMGenerator",
-    "Model",
     "SequenceDiscriminator",
+    "TokenModel",
     "TokenRNN",
     "decode",
     "rollout_rewards",

@@ -7,12 +7,12 @@ import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, as_key, checked_arguments, fold_in
 from rltk.graph.indexing import pick
-from rltk.graph.nests import map_leaves
+from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, Seed, TensorLike
 from rltk.sampling import categorical, top_k_logits, top_p_logits
 from rltk.sampling.guards import cap_infinity
 
-Model = Callable[[tf.Tensor, Nest], tuple[tf.Tensor, Nest]]
+TokenModel = Callable[[tf.Tensor, Nest], tuple[tf.Tensor, Nest]]
 """From int32 tokens `[B, t]` and a state, at first `None`, to logits `[B, t, V]` and a state."""
 
 
@@ -33,7 +33,7 @@ class Decoded(NamedTuple):
 
 
 def decode(
-    model: Model,
+    model: TokenModel,
     length: TensorLike,
     *,
     prompt: TensorLike = None,
@@ -56,7 +56,7 @@ def decode(
     Give exactly one of `prompt`, `start_token` and `logits`.
 
     Args:
-        model: A `Model`. It gets a whole prompt in one call, and then one token at a time.
+        model: A `TokenModel`. It gets a whole prompt in one call, and then one token at a time.
         length: L, which may be 0.
         prompt: Integer `[B, P]`, with P at least 1.
         start_token: A scalar that is fed, but not emitted. It needs `batch_size`.
@@ -115,6 +115,8 @@ def decode(
                 tf.tensor_scatter_nd_update(now.log_probs, [[now.time]], log_prob[None]),
                 *advance(token[:, None], None if state is None else now.state),
             )
+            if state is None and leaves(later.state):
+                raise check.error("state", "given with `logits`, since the model has one", None)
             later = later._replace(state=() if state is None else later.state)
             return [map_leaves(tf.ensure_shape, later, shapes)]
 
@@ -151,7 +153,7 @@ def decode(
 
 
 def sequence_log_probs(
-    model: Model, tokens: TensorLike, start_token: TensorLike = 0, *, name: str | None = None
+    model: TokenModel, tokens: TensorLike, start_token: TensorLike = 0, *, name: str | None = None
 ) -> tf.Tensor:
     """`[B, L]`: the log-probability of each of `tokens` `[B, L]`, given those before it."""
     with checked_arguments("sequence_log_probs", name) as check:

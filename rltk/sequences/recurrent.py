@@ -14,7 +14,7 @@ from rltk.sequences.decoding import Decoded, decode, sequence_log_probs
 
 
 class TokenRNN(snt.Module):
-    """A `Model`: an embedding, a stack of cores, and a linear layer.
+    """A `TokenModel`: an embedding, a stack of cores, and a linear layer.
 
     Args:
         vocabulary: V.

@@ -8,13 +8,13 @@ import tensorflow.compat.v1 as tf
 from rltk.graph import as_key, best_effort_shape, checked_arguments, fold_in
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, Seed, TensorLike
-from rltk.sequences.decoding import Model, decode
+from rltk.sequences.decoding import TokenModel, decode
 
 _WINDOW = 4
 
 
 def rollout_rewards(
-    model: Model,
+    model: TokenModel,
     tokens: TensorLike,
     scorer: Callable[[tf.Tensor], tf.Tensor],
     num_rollouts: int = 16,
@@ -29,7 +29,7 @@ def rollout_rewards(
     completions differ in length, XLA cannot compile it.
 
     Args:
-        model: A `Model` with a recurrent state or none. For a lagging one, keep a second network,
+        model: A `TokenModel` with a recurrent state or none. To lag, keep a second network,
             and run `update_target(lagging.variables, generator.variables, 0.2)` after each update.
         tokens: Integers.
         scorer: From tokens `[N, L]` to scores `[N]`.

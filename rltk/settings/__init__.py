@@ -25,10 +25,11 @@ from rltk.settings.flagfile import format_flags
 from rltk.settings.flags import parse_flags
 from rltk.settings.gmm import GMMSettings
 from rltk.settings.learning import NetworkSettings
+from rltk.settings.loading import load_callable
 from rltk.settings.painting import PainterSettings, PaintSettings, PictureSettings
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
-from rltk.settings.sequences import CharRNNSettings, ENASSettings, SeqGANSettings
-from rltk.settings.supervised import AdversarialSettings, FewShotSettings
+from rltk.settings.sequences import CharRNNSettings, SeqGANSettings
+from rltk.settings.supervised import AdversarialSettings, ENASSettings, FewShotSettings
 from rltk.settings.swarm import PlaySettings, SwarmSettings
 from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
@@ -69,6 +70,7 @@ __all__ = [
     "TRPOSettings",
     "VQSettings",
     "format_flags",
+    "load_callable",
     "parse_flags",
     "run_command",
     "setting",

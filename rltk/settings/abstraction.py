@@ -6,11 +6,6 @@ from rltk.settings.base import Settings, setting
 from rltk.settings.values import Schedule
 
 
-def names_in(text: str) -> list[str]:
-    """The names in a comma-separated setting, without blanks or repeats."""
-    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
-
-
 class CollectionSettings(Settings):
     """Where the transitions come from."""
 
@@ -96,7 +91,11 @@ class AbstractionSettings(Settings):
         True, "Before those steps, start the prior afresh by k-means++ and EM.", may_change=True
     )
     split_epsilon: float = setting(
-        0.5, "With partition: the most that a block's states differ.", minimum=0, may_change=True
+        0.5,
+        "The most that a block's states differ.",
+        minimum=0,
+        may_change=True,
+        needs="method=partition",
     )
     eval_every: int = setting(
         500, "Steps between scores on the held-out rows; 0 for none.", minimum=0, may_change=True

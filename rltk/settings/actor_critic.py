@@ -6,6 +6,7 @@ from typing import Any
 from rltk.errors import UserError
 from rltk.settings.base import setting
 from rltk.settings.learning import LearningSettings, ReplaySettings
+from rltk.settings.values import names_in
 
 
 class OnPolicySettings(LearningSettings):
@@ -73,7 +74,7 @@ class OnPolicySettings(LearningSettings):
 
     def detached_names(self) -> list[str]:
         """`auxiliary_detached` as a list."""
-        return [name.strip() for name in self.auxiliary_detached.split(",") if name.strip()]
+        return names_in(self.auxiliary_detached)
 
 
 class ActorCriticSettings(OnPolicySettings, rollout_length=16, gae_lambda=1.0, max_grad_norm=5.0):
@@ -103,7 +104,7 @@ class IMPALASettings(
     """IMPALA. An update sums the loss over one unroll of --num_envs environments."""
 
     optimizer: str = setting("rmsprop", "Its kind.", choices=("rmsprop", "adam"))
-    rmsprop_epsilon: float = setting(0.1, "RMSProp's epsilon.", above=0)
+    rmsprop_epsilon: float = setting(0.1, "RMSProp's epsilon.", above=0, needs="optimizer=rmsprop")
     squash_rewards: bool = setting(
         False, "Instead of clipping, learn from 5 tanh(r / 5), with negative ones times 0.3."
     )
@@ -148,7 +149,9 @@ class TRPOSettings(EpochSettings):
     max_kl: float = setting(0.01, "Size of the trust region.", above=0)
     damping: float = setting(0.1, "Added to the Fisher matrix's diagonal.", minimum=0)
     cg_iterations: int = setting(10, "Conjugate-gradient steps.", minimum=1, maximum=10**4)
-    backtracks: int = setting(10, "Step sizes that the line search tries.", minimum=1, maximum=1000)
+    backtracks: int = setting(
+        10, "Step sizes that the line search tries.", minimum=1, maximum=1000, needs="method=trpo"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -170,7 +173,9 @@ class SACSettings(OffPolicySettings):
     temperature: float = setting(1.0, "First weight of the entropy bonus.", above=0)
     learn_temperature: bool = setting(True, "Adjust it to hold the entropy at the target.")
     target_entropy: float = setting(
-        -1.0, "Entropy to aim for in each action dimension, scaled to [-1, 1]."
+        -1.0,
+        "Entropy to aim for in each action dimension, scaled to [-1, 1].",
+        needs="learn_temperature=true",
     )
 
 

@@ -24,8 +24,13 @@ def setting(
     maximum: float | None = None,
     choices: tuple[str, ...] = (),
     may_change: bool = False,
+    needs: str = "",
 ) -> Any:
-    """Declares a field of a `Settings` class. `may_change` lets it differ when a run resumes."""
+    """Declares a field of a `Settings` class.
+
+    `may_change` lets it differ when a run resumes. `needs` is what another field must be for this
+    one to matter, such as "head=c51" or "mode=ddpg|pretrain"; a command warns if it is not.
+    """
     metadata = {
         "default": default,
         "help": help,
@@ -34,6 +39,7 @@ def setting(
         "maximum": maximum,
         "choices": choices,
         "may_change": may_change,
+        "needs": needs,
     }
     return dataclasses.field(default_factory=lambda: copy.copy(default), metadata=metadata)
 

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from rltk.errors import Interrupted, UserError
+from rltk.errors import Interrupted, UserError, warn
 from rltk.settings.base import Settings
 from rltk.settings.flagfile import format_flags
-from rltk.settings.flags import describe_flags, parse_flags
+from rltk.settings.flags import describe_flags, idle_flags, parse_flags
 from rltk.settings.runs import RunSettings
 
 ONEDNN_VARIABLE = "TF_ENABLE_ONEDNN_OPTS"
@@ -40,9 +40,13 @@ def run_command(
     try:
         words = [word for word in argv if word != _DRY_RUN]
         parsed = parse_flags(words, groups, recipes=recipes, takes_arguments=takes_arguments)
+        settings = [group for group in parsed if isinstance(group, Settings)]
         if _DRY_RUN in argv:
-            print(format_flags(*(group for group in parsed if isinstance(group, Settings))), end="")
+            print(format_flags(*settings), end="")
             return 0
+        for group in settings:
+            for message in idle_flags(group):
+                warn(message)
         wants_onednn = any(isinstance(group, RunSettings) and group.onednn for group in parsed)
         if "tensorflow" not in sys.modules:
             _choose_kernels(wants_onednn)

@@ -18,7 +18,9 @@ class DPIQNSettings(DQNSettings, history=4, batch_size=32):
     branch_width: int = setting(
         64, "Width of each branch, and of its recurrent core.", minimum=1, maximum=16_384
     )
-    core: str = setting("lstm", "The recurrent methods' core.", choices=("lstm", "gru"))
+    core: str = setting(
+        "lstm", "The recurrent methods' core.", choices=("lstm", "gru"), needs="method=drpiqn|drqn"
+    )
     trained_steps: int = setting(
         1, "How many of a history's last steps the recurrent methods learn from.", minimum=1
     )

@@ -28,13 +28,14 @@ class DQNSettings(ReplaySettings):
     n_step: int = setting(1, "Rewards summed before bootstrapping.", minimum=1, maximum=1024)
     prioritized: bool = setting(False, "Replay transitions more often the larger their error.")
     priority_exponent: float = setting(
-        0.5, "With --prioritized: the power of the error in a priority.", minimum=0, maximum=1
+        0.5, "The power of the error in a priority.", minimum=0, maximum=1, needs="prioritized=true"
     )
     importance_exponent: Schedule = setting(
         ((0, 0.4), (1_000_000, 1.0)),
-        "With --prioritized: how fully weights undo its bias; a number, or step:value points.",
+        "How fully weights undo the bias of priorities; a number, or step:value points.",
         minimum=0,
         maximum=1,
+        needs="prioritized=true",
     )
     noisy: bool = setting(False, "Explore by noise in the dense layers, as well as by --epsilon.")
     head: str = setting(
@@ -42,9 +43,15 @@ class DQNSettings(ReplaySettings):
         "Learn each action's mean return, or its distribution on fixed atoms or as quantiles.",
         choices=("scalar", "c51", "quantile"),
     )
-    atoms: int = setting(51, "Atoms or quantiles in a distribution.", minimum=2, maximum=1024)
-    value_min: float = setting(-10.0, "With --head=c51: the lowest atom.")
-    value_max: float = setting(10.0, "With --head=c51: the highest atom.")
+    atoms: int = setting(
+        51,
+        "Atoms or quantiles in a distribution.",
+        minimum=2,
+        maximum=1024,
+        needs="head=c51|quantile",
+    )
+    value_min: float = setting(-10.0, "The lowest atom.", needs="head=c51")
+    value_max: float = setting(10.0, "The highest atom.", needs="head=c51")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -127,6 +127,23 @@ def describe_flags(groups: Sequence[type[Settings]]) -> str:
             about = field.metadata["help"]
             if field.metadata["choices"]:
                 about += f" One of: {', '.join(field.metadata['choices'])}."
+            if field.metadata["needs"]:
+                about += f" Needs --{field.metadata['needs']}."
+            if field.metadata["may_change"]:
+                about += " (*)"
             lines.append(f"  --{field.name}={format_value(field.metadata['default'])}")
             lines += textwrap.wrap(about, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    if any("(*)" in line for line in lines):
+        lines += ["", "(*) May change when a run resumes."]
     return "\n".join(lines)
+
+
+def idle_flags(settings: Settings) -> list[str]:
+    """A message for each flag that was changed, but that another flag switches off."""
+    messages = []
+    for field in dataclasses.fields(settings):
+        other, _, wanted = field.metadata["needs"].partition("=")
+        is_changed = getattr(settings, field.name) != field.metadata["default"]
+        if other and is_changed and format_value(getattr(settings, other)) not in wanted.split("|"):
+            messages.append(f"--{field.name} does nothing without --{other}={wanted}")
+    return messages

@@ -2,7 +2,7 @@
 
 from rltk.errors import UserError
 from rltk.settings.base import Settings, setting
-from rltk.settings.values import Schedule
+from rltk.settings.supervised import SupervisedSettings
 
 
 class PainterSettings(Settings):
@@ -11,7 +11,9 @@ class PainterSettings(Settings):
     brush: str = setting(
         "curve", "curve, rectangle, triangle, disc, robot, or module:Class for your own Brush."
     )
-    size: int = setting(32, "Pixels along the canvas: a multiple of 8.", minimum=8, maximum=256)
+    image_size: int = setting(
+        32, "Pixels along the canvas: a multiple of 8.", minimum=8, maximum=256
+    )
     strokes_per_step: int = setting(5, "Strokes in one action.", minimum=1, maximum=32)
     episode_length: int = setting(8, "Steps in one painting.", minimum=1, maximum=10_000)
     widths: tuple[float, ...] = setting(
@@ -32,8 +34,8 @@ class PainterSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.size % 8:
-            raise UserError(f"--size={self.size}: must be a multiple of 8")
+        if self.image_size % 8:
+            raise UserError(f"--image_size={self.image_size}: must be a multiple of 8")
         if not 1 <= len(self.widths) <= self.episode_length:
             raise UserError(f"--widths needs from 1 to {self.episode_length} factors")
 
@@ -43,7 +45,9 @@ class PainterSettings(Settings):
         return float(self.background == "white")
 
 
-class PaintSettings(PainterSettings):
+class PaintSettings(
+    SupervisedSettings, PainterSettings, learning_rate=((0, 0.0), (50, 2e-3), (3_000, 1e-4))
+):
     """The painter, and its training."""
 
     mode: str = setting(
@@ -56,6 +60,7 @@ class PaintSettings(PainterSettings):
         "",
         "A folder of images; photos, mnist or shapes, built in; or celeba, pascal, sketchy, cats "
         "or all, from --data_dir. Empty: photos if the data extra is installed, otherwise shapes.",
+        needs="mode=ddpg",
     )
     data_dir: str = setting("", "Where a named data set was unpacked.", may_change=True)
     mirror: bool = setting(True, "Mirror half of the training pictures.")
@@ -65,8 +70,11 @@ class PaintSettings(PainterSettings):
         "large picture do.",
         minimum=0,
         maximum=1,
+        needs="mode=ddpg",
     )
-    renderer: str = setting("", "The folder of a --mode=renderer run. Empty: the analytic one.")
+    renderer: str = setting(
+        "", "The folder of a --mode=renderer run. Empty: the analytic one.", needs="mode=ddpg"
+    )
     raster: bool = setting(
         False, "Play episodes on the reference raster; learn through --renderer."
     )
@@ -74,30 +82,30 @@ class PaintSettings(PainterSettings):
         "l2",
         "What the agent learns from. cm and cml1 are l2 and l1 under the --mask.",
         choices=("l2", "l1", "l1_penalized", "cm", "cml1", "adversarial"),
+        needs="mode=ddpg",
     )
     saliency_weights: str = setting(
         "",
         "timm's ResNet-18 as a .safetensors file. Empty: fetch it from Hugging Face.",
         may_change=True,
     )
-    model_based: bool = setting(True, "Learn through the renderer. Off: plain DDPG.")
-    gamma: float = setting(0.5, "Discount of one step.", minimum=0, maximum=1)
-    tau: float = setting(0.01, "How fast target networks follow.", above=0, maximum=1)
-    noise: float = setting(
-        0.0, "Each episode's action noise has a deviation from 0 to this.", minimum=0, maximum=1
+    model_based: bool = setting(
+        True, "Learn through the renderer. Off: plain DDPG.", needs="mode=ddpg"
+    )
+    gamma: float = setting(0.5, "Discount of one step.", minimum=0, maximum=1, needs="mode=ddpg")
+    target_tau: float = setting(0.01, "How fast target networks follow.", above=0, maximum=1)
+    action_noise: float = setting(
+        0.0,
+        "Each episode's action noise has a deviation from 0 to this.",
+        minimum=0,
+        maximum=1,
+        needs="mode=ddpg",
     )
     num_envs: int = setting(32, "Pictures painted together.", minimum=1, maximum=4096)
     updates_per_episode: int = setting(16, "Updates between batches of episodes.", minimum=1)
-    replay_size: int = setting(4096, "Transitions kept.", minimum=1)
-    batch_size: int = setting(32, "Examples in one update.", minimum=1, maximum=4096)
-    learning_rate: Schedule = setting(
-        ((0, 0.0), (50, 2e-3), (3_000, 1e-4)),
-        "Adam's learning rate: a number, or step:value points joined by lines.",
-        minimum=0,
-    )
-    actor_rate: float = setting(1.0, "The actor's learning rate, as a share of that.", minimum=0)
-    eval_every: int = setting(
-        500, "Steps between validation scores; 0 for none.", minimum=0, may_change=True
+    replay_size: int = setting(4096, "Transitions kept.", minimum=1, needs="mode=ddpg")
+    actor_rate_scale: float = setting(
+        1.0, "The actor's learning rate, as a share of --learning_rate.", minimum=0
     )
     step_images: int = setting(
         11, "Validation pictures logged at every step.", minimum=0, may_change=True

@@ -2,7 +2,7 @@
 
 from rltk.errors import UserError
 from rltk.settings.base import setting
-from rltk.settings.supervised import ClassifierSettings, SupervisedSettings
+from rltk.settings.supervised import SupervisedSettings
 
 
 class TextSettings(SupervisedSettings):
@@ -45,7 +45,9 @@ class CharRNNSettings(TextSettings, learning_rate=((0, 5e-3), (2_000, 5e-4))):
             raise UserError("--hidden needs at least one width")
 
 
-class SeqGANSettings(TextSettings, batch_size=64, learning_rate=0.01, eval_every=50):
+class SeqGANSettings(
+    TextSettings, batch_size=64, learning_rate=((0, 0.02), (1_500, 3e-3)), eval_every=50
+):
     """SeqGAN. --steps counts all three phases: likelihood, discriminator, adversarial."""
 
     data: str = setting(
@@ -58,29 +60,9 @@ class SeqGANSettings(TextSettings, batch_size=64, learning_rate=0.01, eval_every
     oracle_examples: int = setting(10_000, "Sequences that it writes.", minimum=10, maximum=10**6)
     hidden: int = setting(32, "Width of the generator's LSTM.", minimum=1, maximum=4096)
     likelihood_steps: int = setting(1_500, "Steps of the first phase.", minimum=0)
-    discriminator_steps: int = setting(200, "Steps of the second.", minimum=0)
-    discriminator_rate: float = setting(1e-3, "Its learning rate.", minimum=0)
-    policy_rate: float = setting(3e-3, "The generator's learning rate in the third.", minimum=0)
+    discriminator_steps: int = setting(1_000, "Steps of the second.", minimum=0)
+    discriminator_rate: float = setting(3e-3, "Its learning rate.", minimum=0)
+    policy_rate: float = setting(1e-3, "The generator's learning rate in the third.", minimum=0)
     rollouts: int = setting(16, "Completions of each prefix.", minimum=1, maximum=1024)
     rollout_tau: float = setting(0.2, "How fast the rollout network follows.", above=0, maximum=1)
     baseline: bool = setting(True, "Subtract the batch's mean reward at each place.")
-
-
-class ENASSettings(ClassifierSettings, image_size=14, learning_rate=((0, 5e-3), (1_500, 5e-4))):
-    """The search. Each step trains the child once, and then the controller."""
-
-    layers: int = setting(4, "Of the child.", minimum=1, maximum=32)
-    branches: int = setting(1, "Operations summed in each layer.", minimum=1, maximum=8)
-    width: int = setting(16, "Its channels.", minimum=1, maximum=512)
-    uniform_child: bool = setting(
-        False, "Train the shared weights on uniform architectures, so that they favour none."
-    )
-    architecture: str = setting(
-        "", "Search nothing, and train this one, such as conv3,max3,conv5,conv3."
-    )
-    warmup: int = setting(300, "Steps before the controller learns.", minimum=0)
-    controller_rate: float = setting(3e-3, "Its learning rate.", minimum=0)
-    temperature: float = setting(1.0, "Divides its logits.", above=0)
-    tanh_constant: float = setting(0.0, "Bounds them; 0 for no bound.", minimum=0)
-    entropy_weight: float = setting(1e-3, "Of its entropy bonus.", minimum=0)
-    baseline_decay: float = setting(0.95, "Of its moving baseline.", minimum=0, maximum=1)

@@ -54,7 +54,7 @@ class AdversarialSettings(
     eval_radius: float = setting(
         0.1, "Of the untargeted attack that scores it.", minimum=0, maximum=1, may_change=True
     )
-    eval_steps: int = setting(
+    eval_attack_steps: int = setting(
         40,
         "Its steps, each a tenth of the radius or more.",
         minimum=1,
@@ -80,9 +80,29 @@ class FewShotSettings(
     inner_rate: float = setting(0.4, "Of adaptation.", minimum=0)
     inner_steps: int = setting(1, "Its steps in training.", minimum=1, maximum=20)
     first_order: bool = setting(False, "Leave out second derivatives.")
-    eval_steps: int = setting(
+    eval_inner_steps: int = setting(
         3, "Its steps in evaluation.", minimum=0, maximum=1_000, may_change=True
     )
     eval_episodes: int = setting(
         600, "In the final score.", minimum=2, maximum=10**6, may_change=True
     )
+
+
+class ENASSettings(ClassifierSettings, image_size=14, learning_rate=((0, 5e-3), (1_500, 5e-4))):
+    """The search. Each step trains the child once, and then the controller."""
+
+    layers: int = setting(4, "Of the child.", minimum=1, maximum=32)
+    branches: int = setting(1, "Operations summed in each layer.", minimum=1, maximum=8)
+    width: int = setting(16, "Its channels.", minimum=1, maximum=512)
+    uniform_child: bool = setting(
+        False, "Train the shared weights on uniform architectures, so that they favour none."
+    )
+    architecture: str = setting(
+        "", "Search nothing, and train this one, such as conv3,max3,conv5,conv3."
+    )
+    warmup: int = setting(300, "Steps before the controller learns.", minimum=0)
+    controller_rate: float = setting(3e-3, "Its learning rate.", minimum=0)
+    temperature: float = setting(1.0, "Divides its logits.", above=0)
+    tanh_constant: float = setting(0.0, "Bounds them; 0 for no bound.", minimum=0)
+    entropy_weight: float = setting(1e-3, "Of its entropy bonus.", minimum=0)
+    baseline_decay: float = setting(0.95, "Of its moving baseline.", minimum=0, maximum=1)

@@ -61,15 +61,15 @@ class SwarmSettings(Settings):
     rank_by: str = setting(
         "total", "The reward that walkers are compared by.", choices=("total", "latest")
     )
-    keep_best: bool = setting(False, "Keep one frozen walker on the best state so far.")
+    freeze_best: bool = setting(False, "Keep one frozen walker on the best state so far.")
     scale_observations: bool = setting(
         False, "Take distances after mapping each bounded observation to [-1, 1]."
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.keep_best and self.walkers < 2:
-            raise UserError("--keep_best freezes one walker, so it needs --walkers=2 or more")
+        if self.freeze_best and self.walkers < 2:
+            raise UserError("--freeze_best freezes one walker, so it needs --walkers=2 or more")
         if self.horizon < self.repeat:
             raise UserError(f"--horizon={self.horizon} is less than --repeat={self.repeat}")
         if 0 < self.samples < self.walkers * self.repeat:
@@ -94,9 +94,10 @@ class PlaySettings(Settings):
     )
     replan_every: int = setting(
         0,
-        "With --planner=wave: look only --horizon steps ahead, and search again after this many. "
+        "Look only --horizon steps ahead, and search again after this many. "
         "A search in which all die leaves the last path in place. 0 looks to the end of the game.",
         minimum=0,
+        needs="planner=wave",
     )
     driver: str = setting(
         "auto",

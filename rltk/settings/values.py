@@ -108,3 +108,8 @@ def numbers_in(value: Any) -> list[float]:
     """The numbers that a setting's bounds apply to: for a schedule, its values."""
     items = value if isinstance(value, tuple) else [value]
     return [item[1] if isinstance(item, tuple) else item for item in items]
+
+
+def names_in(text: str) -> list[str]:
+    """The names in a comma-separated setting, without blanks or repeats."""
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))

@@ -30,8 +30,12 @@ class VQSettings(SupervisedSettings, learning_rate=((0, 3e-3), (2_000, 3e-4))):
     codebook_size: int = setting(32, "Codes in a codebook.", minimum=2, maximum=2**16)
     code_width: int = setting(2, "Numbers in one code.", minimum=1, maximum=1024)
     stages: int = setting(1, "Residual stages, with their own codebooks.", minimum=1, maximum=16)
-    samples: int = setting(10, "Draws for each code in soft mode.", minimum=1, maximum=1000)
-    temperature: float = setting(0.001, "Divides the squared distances in soft mode.", above=0)
+    num_samples: int = setting(
+        10, "Draws for each code in soft mode.", minimum=1, maximum=1000, needs="mode=soft"
+    )
+    temperature: float = setting(
+        0.001, "Divides the squared distances in soft mode.", above=0, needs="mode=soft"
+    )
     hidden: tuple[int, ...] = setting(
         (64, 64), "Hidden widths of the encoder, and of the decoder.", minimum=1, maximum=16_384
     )

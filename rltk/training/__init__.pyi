@@ -1,14 +1,9 @@
 from .abstraction import collect_transitions as collect_transitions
 from .abstraction import train_abstraction as train_abstraction
-from .adversarial_job import AdversarialJob as AdversarialJob
 from .agent_job import train_agent as train_agent
-from .char_rnn_job import CharRNNJob as CharRNNJob
 from .cluster.sweep import run_sweep as run_sweep
 from .demonstrations import Demonstrations as Demonstrations
-from .enas_job import ENASJob as ENASJob
 from .environments import EnvSource as EnvSource
-from .few_shot_job import FewShotJob as FewShotJob
-from .gmm_job import GMMJob as GMMJob
 from .graph_env import GymnasiumAdapter as GymnasiumAdapter
 from .job import Job as Job
 from .job import Totals as Totals
@@ -19,9 +14,6 @@ from .painting import paint_picture as paint_picture
 from .painting import train_painter as train_painter
 from .saved import film_policy as film_policy
 from .saved import score_policy as score_policy
-from .seqgan_job import SeqGANJob as SeqGANJob
 from .sessions import open_session as open_session
-from .supervised import StepJob as StepJob
+from .step_job import StepJob as StepJob
 from .supervised import SupervisedJob as SupervisedJob
-from .swarm_job import SwarmJob as SwarmJob
-from .vq_job import VQJob as VQJob

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import re
 from collections.abc import Callable, Set
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from rltk.errors import NotFiniteError, UserError
 from rltk.graph import ArgumentChecker, TimeStep, as_key, make_key
 from rltk.graph.nests import map_leaves, name_leaves
 from rltk.training.driver import NO_ACTION
-from rltk.training.sessions import flat_callable
+from rltk.training.sessions import failed_assertion, flat_callable
 
 
 class ActingGraph:
@@ -47,10 +46,10 @@ def explain_failed_act(timestep: Arrays, error: tf.errors.OpError) -> UserError:
     """Why an assertion in `policy.act` failed on `timestep`."""
     if not all(np.isfinite(part).all() for part in timestep):
         return NotFiniteError("an observation was NaN or infinite")
-    assertion = re.search(r"assertion failed: \[(.*)\]", error.message)
-    if assertion and "NaN" in assertion[1]:
+    assertion = failed_assertion(error)
+    if "NaN" in assertion:
         return UserError(NO_ACTION)
-    return UserError(f"the network failed: {assertion[1] if assertion else error.message}")
+    return UserError(f"the network failed: {assertion or error.message}")
 
 
 class Signature(NamedTuple):

@@ -23,6 +23,7 @@ _VALIDATION_STEPS = 10
 class AdversarialJob(ClassifierJob):
     """An image counts as robust only if it is right when clean, and after every restart."""
 
+    products = ("classifier",)
     curve_metrics = ("loss", "validation_accuracy", "validation_robust_accuracy")
 
     def __init__(self, data: Labelled, settings: AdversarialSettings, seed: int) -> None:
@@ -49,8 +50,8 @@ class AdversarialJob(ClassifierJob):
             )
             return self._clean * is_right(self._network(attack.inputs), labels)
 
-        self._quick = robust(min(settings.eval_steps, _VALIDATION_STEPS), 1)
-        self._thorough = robust(settings.eval_steps, settings.eval_restarts)
+        self._quick = robust(min(settings.eval_attack_steps, _VALIDATION_STEPS), 1)
+        self._thorough = robust(settings.eval_attack_steps, settings.eval_restarts)
         specs = tuple(
             tf.TensorSpec([settings.batch_size, *x.shape[1:]], x.dtype) for x in self.train
         )

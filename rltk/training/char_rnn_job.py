@@ -11,19 +11,18 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import after_running
-from rltk.data.notes import warn
 from rltk.data.text import Vocabulary
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.files import write_text
+from rltk.graph.fusion import compiled
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest
-from rltk.replay.memory import require_memory
+from rltk.memory import require_memory
 from rltk.sequences import CharRNN, decode
 from rltk.sequences.decoding import token_log_probs
 from rltk.sequences.trigram import trigram_bits
 from rltk.settings import CharRNNSettings
-from rltk.training.sessions import compiled
-from rltk.training.supervised import StepJob
+from rltk.training.step_job import StepJob
 
 _MAX_CHARACTERS, _MAX_GRAD_NORM = 4096, 5.0
 # Scores and the trigram's tuning read at most this much, from the start of their part.
@@ -34,6 +33,7 @@ _DISCOUNTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 class CharRNNJob(StepJob):
     """Learns from the first 70% of `text`, is validated on the next 10% and scored on the rest."""
 
+    products = ("sample.txt",)
     curve_metrics = ("bits_per_char", "validation_bits_per_char")
 
     def __init__(self, text: str, settings: CharRNNSettings, seed: int) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.files import atomic_file, writing
 from rltk.training.stores import SlicedVariable, VariableStore, describe_variables
 
@@ -67,7 +66,7 @@ class Checkpoints:
                 damaged[path] = error
                 continue
             for bad, cause in damaged.items():
-                print(f"warning: {bad} is damaged ({cause}); using {path.name}", file=sys.stderr)
+                warn(f"{bad} is damaged ({cause}); using {path.name}")
                 with writing(bad):
                     bad.replace(bad.with_suffix(".damaged"))
             return manifest

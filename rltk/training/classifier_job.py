@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.data import Labelled, batch_rows, split_rows
+from rltk.data import Labelled, split_rows
 from rltk.data.builtin import jostled
-from rltk.replay.memory import require_memory
+from rltk.data.splits import batch_rows
+from rltk.memory import require_memory
 from rltk.settings.supervised import ClassifierSettings
-from rltk.training.supervised import StepJob
+from rltk.training.step_job import StepJob
 
 _CHUNK = 250
 

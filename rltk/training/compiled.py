@@ -8,11 +8,12 @@ from gymnasium import spaces
 
 from rltk.agents import Agent
 from rltk.envs import EnvSpec, GraphEnv
-from rltk.errors import UserError
+from rltk.errors import UserError, not_finite
 from rltk.graph import TimeStep, Transition, split_key, where_rows
+from rltk.graph.fusion import compiled
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.graph.types import Nest, TensorLike
-from rltk.training.driver import NO_ACTION, Driver, check_metrics, not_finite
+from rltk.training.driver import NO_ACTION, Driver, check_metrics
 from rltk.training.job import Totals
 from rltk.training.sessions import NestCallable
 
@@ -63,10 +64,10 @@ class CompiledDriver(Driver):
         with tf.name_scope("episodes"):
             self._episodes = map_leaves(_local_variable, start)
         # Traced ahead of the loop, which has to know the metrics' names.
-        update = tf.function(self.learner.update, autograph=False, jit_compile=True)
+        update = compiled(self.learner.update)
         self._update = update.get_concrete_function(tf.TensorSpec([2], tf.int32))
         self._until = tf.placeholder(tf.int64, [])
-        self._outputs = tf.function(self._run, autograph=False, jit_compile=True)(self._until)
+        self._outputs = compiled(self._run)(self._until)
 
     def start(self, session: tf.Session) -> None:
         self._call = NestCallable(session, self._outputs, self._until)

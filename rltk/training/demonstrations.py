@@ -1,6 +1,5 @@
 """Logged transitions as a learner's first experience."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +12,12 @@ from rltk.data.transitions import Columns, read_transitions, require_rows
 from rltk.envs import EnvSpec, placeholders
 from rltk.envs.spaces import discrete_actions, map_space
 from rltk.errors import UserError
-from rltk.graph import Transition, state_variable
+from rltk.graph import state_variable
 from rltk.graph.nests import name_leaves
+from rltk.training.columns import column_names
+from rltk.training.job import digest
 
 _BLOCK_ROWS = 1024
-
-
-def column_names(transition: Transition) -> dict[str, Any]:
-    """The leaves of `transition` under their names in a file. `extras` are not kept."""
-    now, then = transition.timestep, transition.next_timestep
-    parts = {
-        "observation": now.observation,
-        "first": now.first,
-        "action_mask": now.action_mask,
-        "action": transition.action,
-        "reward": transition.reward,
-        "terminated": transition.terminated,
-        "truncated": transition.truncated,
-        "next_observation": then.observation,
-        "next_action_mask": then.action_mask,
-        "info": transition.info,
-    }
-    named = (name_leaves(name, part) for name, part in parts.items())
-    return {name: leaf for part in named for name, leaf in part.items()}
 
 
 class Demonstrations:
@@ -51,10 +33,7 @@ class Demonstrations:
     def __init__(self, path: Path, spec: EnvSpec, learner: Learner, num_envs: int) -> None:
         self._columns = _read_for(path, spec)
         self.rows, self._num_envs = len(self._columns["reward"]), num_envs
-        digest = hashlib.sha256()
-        for _, column in sorted(self._columns.items()):
-            digest.update(column.data)
-        self.fingerprint = digest.hexdigest()
+        self.fingerprint = digest(self._columns[name] for name in sorted(self._columns))
 
         block = placeholders(spec.transition(), None, num_envs)
         self._feeds = column_names(block)

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent
 from rltk.envs import EnvSpec
-from rltk.errors import NotFiniteError
+from rltk.errors import not_finite
 from rltk.graph import fold_in, make_key, split_key, state_variable
 from rltk.graph.types import TensorLike
 from rltk.training.job import Totals
@@ -59,12 +59,6 @@ def check_metrics(totals: Totals, start: int, end: int) -> None:
     for name, (total, _) in sorted(totals.items(), key=lambda item: "loss" not in item[0]):
         if not math.isfinite(total):
             raise not_finite(f"the {name}", start, end, "try a lower --learning_rate")
-
-
-def not_finite(what: str, start: int, end: int, advice: str = "") -> NotFiniteError:
-    """The error for `what` turning NaN or infinite between two steps."""
-    message = f"{what} was NaN or infinite between steps {start:,} and {end:,}"
-    return NotFiniteError(f"{message}; {advice}" if advice else message)
 
 
 NO_ACTION = "the policy had no action to take, because the network gave NaN or a mask allowed none"

@@ -12,12 +12,12 @@ from rltk.data import Labelled
 from rltk.errors import UserError
 from rltk.files import write_text
 from rltk.graph import split_key
+from rltk.graph.fusion import compiled
 from rltk.sequences import OPERATIONS, ChildNetwork, Controller
 from rltk.sequences.decoding import token_log_probs
 from rltk.settings import ENASSettings
 from rltk.tables import format_csv
 from rltk.training.classifier_job import ClassifierJob, is_right
-from rltk.training.sessions import compiled
 
 _ARCHITECTURES, _VALIDATION_ARCHITECTURES = 50, 5
 
@@ -25,6 +25,7 @@ _ARCHITECTURES, _VALIDATION_ARCHITECTURES = 50, 5
 class ENASJob(ClassifierJob):
     """The child learns on training images, and the controller from validation accuracy."""
 
+    products = ("architectures.csv",)
     curve_metrics = ("loss", "validation_accuracy")
 
     def __init__(self, data: Labelled, settings: ENASSettings, seed: int) -> None:

@@ -14,11 +14,11 @@ from rltk.data import Episode, Episodes, Labelled, by_class
 from rltk.errors import UserError
 from rltk.files import atomic_file
 from rltk.graph import adapt
+from rltk.memory import require_memory
 from rltk.networks import flatten_nest
-from rltk.replay.memory import require_memory
 from rltk.settings import FewShotSettings
 from rltk.training.classifier_job import is_right
-from rltk.training.supervised import StepJob
+from rltk.training.step_job import StepJob
 
 Weights = dict[str, tf.Tensor]
 _LAYERS, _VALIDATION_EPISODES = 3, 50
@@ -29,6 +29,7 @@ _SCRATCH_RATES, _SCRATCH_STEPS = (0.01, 0.1, 0.4), (3, 20)
 class FewShotJob(StepJob):
     """Meta-trains on some classes of `data`, and is scored on others, or on those of `test`."""
 
+    products = ("weights.npz",)
     curve_metrics = ("loss", "validation_accuracy")
 
     def __init__(
@@ -105,14 +106,14 @@ class FewShotJob(StepJob):
             key=lambda x: self._scores(self._validation, _VALIDATION_EPISODES, None, *x).mean(),
         )
         count = self._settings.eval_episodes
-        result: dict[str, Any] = {"scratch_rate": rate, "scratch_steps": steps}
+        result: dict[str, Any] = {}
         both = self._adapted(self._test, count), self._scores(self._test, count, None, rate, steps)
         for name, scores in zip(("accuracy", "scratch_accuracy"), both, strict=True):
             result |= {
                 name: float(scores.mean()),
-                f"{name}_error": float(scores.std(ddof=1) / count**0.5),
+                f"{name}_stderr": float(scores.std(ddof=1) / count**0.5),
             }
-        return result
+        return result | {"scratch_rate": rate, "scratch_steps": steps}
 
     def _classes(self, data: Labelled) -> list[np.ndarray]:
         needed, counts = self._settings.shots + self._settings.queries, np.bincount(data.labels)
@@ -187,7 +188,9 @@ class FewShotJob(StepJob):
 
     def _adapted(self, episodes: Episodes, count: int) -> np.ndarray:
         settings, weights = self._settings, self.session.run(self._weights)
-        return self._scores(episodes, count, weights, settings.inner_rate, settings.eval_steps)
+        return self._scores(
+            episodes, count, weights, settings.inner_rate, settings.eval_inner_steps
+        )
 
     def _scores(
         self,

@@ -36,15 +36,17 @@ def claim_folder(logdir: str, command: str) -> Iterator[Path]:
         lock.release()
 
 
-def require_unused(folder: Path) -> None:
+def require_unused(folder: Path, products: Sequence[str] = ()) -> None:
     """Refuses to start afresh over results that no checkpoint could bring back."""
     # A run that was killed before its first checkpoint leaves flags and metrics, but no result.
-    ours = (folder / "flags.cfg").exists() and not (folder / "result.json").exists()
-    found = [name for name in _PRODUCTS if (folder / name).exists()]
-    if found and not ours:
-        raise UserError(
-            f"{folder} holds {', '.join(found)} but no checkpoint; choose another --logdir"
-        )
+    if (folder / "result.json").exists() or not (folder / "flags.cfg").exists():
+        require_empty(folder, products, " but no checkpoint")
+
+
+def require_empty(folder: Path, products: Sequence[str], remark: str = "") -> None:
+    """Refuses a folder that holds any of a run's usual files, or of these `products`."""
+    if found := [name for name in (*_PRODUCTS, *products) if (folder / name).exists()]:
+        raise UserError(f"{folder} holds {', '.join(found)}{remark}; choose another --logdir")
 
 
 def clear_leftovers(folder: Path) -> None:

@@ -10,15 +10,14 @@ import numpy as np
 from gymnasium import spaces
 
 from rltk.data import write_transitions
-from rltk.data.notes import warn
 from rltk.envs import EnvSpec
 from rltk.envs.failures import explain_env_error
 from rltk.envs.spaces import bounded_entries, map_space
-from rltk.errors import NotFiniteError, UserError
+from rltk.errors import NotFiniteError, UserError, warn
 from rltk.graph import TimeStep, Transition
 from rltk.graph.nests import leaves, pack_leaves
 from rltk.reports.animation import GifRecorder
-from rltk.training.demonstrations import column_names
+from rltk.training.columns import column_names
 
 _MAX_RECORD_BYTES = 2**31
 

@@ -10,11 +10,10 @@ import tensorflow.compat.v1 as tf
 from rltk import bottlenecks
 from rltk.agents import after_running
 from rltk.data import Points
-from rltk.data.notes import warn
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.files import atomic_file, write_text
 from rltk.graph import fold_in, state_variable
-from rltk.replay.memory import require_memory
+from rltk.memory import require_memory
 from rltk.reports.mixtures import draw_mixture
 from rltk.settings import GMMSettings
 from rltk.tables import format_csv
@@ -27,6 +26,7 @@ _TRIAL_STEPS = 10
 class GMMJob(SupervisedJob):
     """Runs EM on all the points, in float64, until the log-likelihood settles."""
 
+    products = ("assignments.csv", "fit.png", "mixture.npz")
     curve_metrics = ("log_likelihood",)
     advice = "scale the data down, or raise --min_variance"
 

@@ -1,10 +1,12 @@
 """What the run loop needs from anything it trains."""
 
 import abc
-from collections.abc import Callable, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 Totals = dict[str, tuple[float, float]]
@@ -27,6 +29,7 @@ class Job(abc.ABC):
         eval_every: Steps between calls of `evaluate`; 0 for none.
         curve_metrics: The metrics that curve.png draws.
         fingerprint: A digest of the job's data. A run made with another is not resumed.
+        products: The files that it writes. A new run never starts in a folder that has one.
         is_done: Set it in `start` or `advance` to end the run before `--steps`.
         summaries: A merged summary tensor, written to TensorBoard with each checkpoint.
         scalar_summaries: A cheaper one, written with each row of metrics.
@@ -39,6 +42,7 @@ class Job(abc.ABC):
     eval_every: int = 0
     curve_metrics: tuple[str, ...] = ("loss",)
     fingerprint: str = ""
+    products: tuple[str, ...] = ()
     is_done: bool = False
     summaries: tf.Tensor | None = None
     scalar_summaries: tf.Tensor | None = None
@@ -65,3 +69,12 @@ class Job(abc.ABC):
     def close(self) -> None:
         """Releases whatever the job holds."""
         return None
+
+
+def digest(arrays: Iterable[np.ndarray]) -> str:
+    """A `Job.fingerprint` of `arrays`."""
+    state = hashlib.sha256()
+    for array in arrays:
+        state.update(f"{array.dtype}{array.shape}".encode())
+        state.update(np.ascontiguousarray(array).data)
+    return state.hexdigest()

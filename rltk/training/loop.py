@@ -16,9 +16,9 @@ import tensorflow.compat.v1 as tf
 from tqdm import tqdm
 
 import rltk
-from rltk.errors import Interrupted, UserError
+from rltk.errors import Interrupted, UserError, warn
 from rltk.files import write_text
-from rltk.reports import draw_curve
+from rltk.reports.progress import draw_curve
 from rltk.settings import RunSettings, Settings, format_flags
 from rltk.settings.command import ONEDNN_VARIABLE
 from rltk.training import folder as folders
@@ -64,7 +64,7 @@ def run_job(
         Interrupted: After Ctrl-C or SIGTERM, once the state is saved.
     """
     if run.onednn and os.environ.get(ONEDNN_VARIABLE) != "1":
-        _say(f"warning: from Python, onednn needs {ONEDNN_VARIABLE}=1 before importing TensorFlow")
+        warn(f"from Python, onednn needs {ONEDNN_VARIABLE}=1 before importing TensorFlow")
     with contextlib.ExitStack() as stack:
         stack.enter_context(tf.Graph().as_default())
         tf.set_random_seed(run.seed)
@@ -104,7 +104,7 @@ class _Loop:
             self._saved = dataclasses.replace(self._progress)
             _say(f"Resuming {self._folder} from step {self._progress.step:,}.")
         else:
-            folders.require_unused(self._folder)
+            folders.require_unused(self._folder, self._job.products)
             self.session.run(tf.global_variables_initializer())
             self.session.run(tf.local_variables_initializer())
             _say(f"Starting in {self._folder}.")

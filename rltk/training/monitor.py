@@ -7,10 +7,9 @@ from gymnasium import spaces
 
 from rltk.envs.host import Arrays
 from rltk.envs.spaces import map_space
-from rltk.errors import UserError
+from rltk.errors import UserError, not_finite
 from rltk.graph import Transition
 from rltk.graph.nests import leaves
-from rltk.training.driver import not_finite
 from rltk.training.job import Totals
 
 # NumPy's cost is mostly per call, so blocks are reviewed this many transitions at a time.

@@ -9,10 +9,9 @@ import tensorflow.compat.v1 as tf
 
 from rltk import planning
 from rltk.agents import Policy, PolicyStep
-from rltk.data.notes import warn
 from rltk.envs import EnvSpec, placeholders
 from rltk.envs.failures import explain_env_error
-from rltk.errors import NotFiniteError, UserError
+from rltk.errors import NotFiniteError, UserError, warn
 from rltk.files import policy_folder, user_path
 from rltk.graph import TimeStep, fold_in, make_key
 from rltk.graph.nests import leaves, map_leaves
@@ -76,7 +75,7 @@ class GamePlanner:
 
     Attributes:
         simulator: What the walkers step.
-        driver: "compiled", "host", or "graph" for an in-graph simulator with an exported prior.
+        driver: "compiled" if XLA runs the search, and otherwise "host".
     """
 
     def __init__(
@@ -107,7 +106,7 @@ class GamePlanner:
             prior = planning.MixedPrior(
                 exported, source.spec.action_space, play.prior_epsilon, settings.action_spread
             )
-            self.driver = self.driver.replace("compiled", "graph")
+            self.driver = "host"
         planner = planning.Planner(
             self.simulator,
             settings,

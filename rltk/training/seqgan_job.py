@@ -7,19 +7,20 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import after_running
-from rltk.data import batch_rows, split_rows
-from rltk.data.notes import warn
+from rltk.data import split_rows
+from rltk.data.splits import batch_rows
 from rltk.data.text import Vocabulary
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.files import write_text
 from rltk.graph import make_key, split_key, update_target
-from rltk.replay.memory import require_memory
+from rltk.graph.fusion import compiled
+from rltk.memory import require_memory
 from rltk.sequences import LSTMGenerator, SequenceDiscriminator, rollout_rewards
 from rltk.sequences.decoding import after_start, token_log_probs
 from rltk.settings import SeqGANSettings
-from rltk.training.sessions import compiled, open_session
+from rltk.training.sessions import open_session
+from rltk.training.step_job import StepJob
 from rltk.training.stores import VariableStore
-from rltk.training.supervised import StepJob
 
 _MAX_GRAD_NORM = 5.0
 _SAMPLES, _VALIDATION_SAMPLES, _CHUNK = 4096, 512, 256
@@ -30,6 +31,8 @@ _END = " "
 
 class SeqGANJob(StepJob):
     """Learns `lines` of tokens; or, given none, the sequences of a random LSTM, the oracle."""
+
+    products = ("samples.txt",)
 
     def __init__(self, lines: list[list[str]] | None, settings: SeqGANSettings, seed: int) -> None:
         self._settings, self._seed, self.eval_every = settings, seed, settings.eval_every
@@ -138,9 +141,10 @@ class SeqGANJob(StepJob):
     def finish(self, folder: Path) -> dict[str, Any]:
         result: dict[str, float] = {}
         for prefix, model in (("", self._generator), ("likelihood_", self._likelihood)):
-            scores = self._sample_scores(model, _SAMPLES) | {
-                "held_out_loss": self._loss(model, self._sequences.test)
-            }
+            loss = self._loss(model, self._sequences.test)
+            scores = self._sample_scores(model, _SAMPLES)
+            # A sweep ranks by the first score.
+            scores = scores | {"loss": loss} if self._oracle else {"loss": loss} | scores
             result |= {prefix + name: score for name, score in scores.items()}
         if self._oracle:
             low, high = 0.0, _HOTTEST

@@ -1,6 +1,7 @@
 """Sessions set up for small graphs, and cheap calls into them."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,16 +37,17 @@ def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
     return tf.Session(config=config)
 
 
-def compiled(function: Callable[..., Nest]) -> Callable[..., Nest]:
-    """`function`, compiled by XLA. Make its variables first."""
-    return tf.function(function, autograph=False, jit_compile=True)
-
-
 def _is_compiled_call(op: tf.Operation) -> bool:
     if op.type != "StatefulPartitionedCall":
         return False
     attributes = op.node_def.attr
     return "_XlaMustCompile" in attributes and attributes["_XlaMustCompile"].b
+
+
+def failed_assertion(error: tf.errors.OpError) -> str:
+    """The message of the graph's assertion that raised `error`; empty if none did."""
+    match = re.search(r"assertion failed: \[(.*)\]", error.message)
+    return match[1] if match else ""
 
 
 def flat_callable(

@@ -12,8 +12,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import planning
-from rltk.data.notes import warn
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.graph import state_variable
 from rltk.planning.priors import require_plannable
 from rltk.settings import PlaySettings, SwarmSettings
@@ -42,6 +41,7 @@ class SwarmJob(Job):
     unbroken one.
     """
 
+    products = ("game.gif", "transitions.npz")
     curve_metrics = ("return_so_far", "episode_return")
 
     def __init__(

@@ -11,14 +11,13 @@ import tensorflow.compat.v1 as tf
 from rltk import bottlenecks
 from rltk.agents import after_running
 from rltk.data import Splits
-from rltk.errors import UserError
+from rltk.errors import UserError, not_finite
 from rltk.files import atomic_file
+from rltk.graph.fusion import compiled
+from rltk.memory import require_memory
 from rltk.networks.patches import PatchDecoder, PatchEncoder
-from rltk.replay.memory import require_memory
 from rltk.reports.codes import draw_code_use, draw_reconstructions
 from rltk.settings import VQSettings
-from rltk.training.driver import not_finite
-from rltk.training.sessions import compiled
 from rltk.training.supervised import SupervisedJob
 
 _IMAGES_SHOWN = 24
@@ -29,6 +28,7 @@ _START_VECTORS_PER_CODE = 16
 class VQJob(SupervisedJob):
     """Learns to code uint8 images `[N, S, S, C]`, where the patch size divides S."""
 
+    products = ("code_use.png", "codes.npz", "reconstructions.png")
     curve_metrics = ("loss", "validation_mse", "validation_perplexity")
 
     def __init__(self, images: Splits, settings: VQSettings, seed: int) -> None:
@@ -47,7 +47,7 @@ class VQJob(SupervisedJob):
             settings.codebook_size,
             blocks=settings.codes_per_patch if settings.mode == "blocks" else 1,
             stages=settings.stages,
-            num_samples=settings.samples if settings.mode == "soft" else None,
+            num_samples=settings.num_samples if settings.mode == "soft" else None,
             temperature=settings.temperature,
             commitment_cost=settings.commitment_cost,
             decay=settings.decay,
@@ -141,7 +141,9 @@ class VQJob(SupervisedJob):
         weights = (
             2 * sum(a * b for a, b in itertools.pairwise(widths)) + codes * settings.code_width
         )
-        per_patch = 2 * sum(widths) + codes * (settings.samples if settings.mode == "soft" else 1)
+        per_patch = 2 * sum(widths) + codes * (
+            settings.num_samples if settings.mode == "soft" else 1
+        )
         floats = 4 * (weights + settings.batch_size * self._patches * per_patch)
         advice = "lower --batch_size, --image_size, --codebook_size or --hidden"
         require_memory("a step", 4 * floats, advice)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
 from rltk import data
+from rltk.data.splits import batch_rows
 from rltk.errors import UserError
 
 # Dark on the left and white on the right.
@@ -76,8 +77,24 @@ def test_splits_share_no_row(count, sizes):
 
 @pytest.mark.parametrize("batch_size", [4, 25])
 def test_batches_run_through_whole_epochs(batch_size):
-    rows = np.concatenate([data.batch_rows(10, batch_size, 0, step) for step in range(10)])
+    rows = np.concatenate([batch_rows(10, batch_size, 0, step) for step in range(10)])
     epochs = rows.reshape(-1, 10)
     assert np.all(np.sort(epochs) == np.arange(10)) and len(np.unique(epochs, axis=0)) > 1
-    assert_array_equal(data.batch_rows(10, batch_size, 0, 3), rows.reshape(10, -1)[3])
-    assert data.batch_rows(10, batch_size, 1, 0).tolist() != rows[:batch_size].tolist()
+    assert_array_equal(batch_rows(10, batch_size, 0, 3), rows.reshape(10, -1)[3])
+    assert batch_rows(10, batch_size, 1, 0).tolist() != rows[:batch_size].tolist()
+
+
+def test_a_rotated_tiff_is_upright(tmp_path):
+    pixels = np.arange(24, dtype=np.uint8).reshape(4, 6)
+    Image.fromarray(np.rot90(pixels)).save(tmp_path / "scan.tif", tiffinfo={0x0112: 6})
+    assert_array_equal(data.read_picture(tmp_path / "scan.tif")[..., 0], pixels)
+
+
+def test_class_folders_may_be_links_and_be_split_already(tmp_path):
+    for name in ("data/train/cat", "data/Test/cat", "elsewhere"):
+        (tmp_path / name).mkdir(parents=True)
+        Image.new("L", (4, 4)).save(tmp_path / name / "0.jfif", "JPEG")
+    (tmp_path / "data/train/dog").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "data/train/loop").symlink_to(tmp_path / "data")
+    found = data.read_classes(tmp_path / "data", 4)
+    assert (found.names, found.labels.tolist()) == (["cat", "dog"], [0, 0, 1])

@@ -35,3 +35,9 @@ def test_accents_are_composed_and_an_encoding_can_be_given(tmp_path):
     for encoding in ("ascii", "klingon"):
         with pytest.raises(UserError, match=encoding):
             read_corpus([tmp_path / "b.txt"], encoding)
+
+
+def test_a_stray_byte_in_utf8_is_located(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"abc\xff" + FRENCH.encode())
+    with pytest.raises(UserError, match="damaged at byte 3"):
+        read_corpus([tmp_path])

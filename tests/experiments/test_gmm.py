@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.mixture import GaussianMixture
 
 from experiments import gmm
-from rltk.data import make_clusters
+from rltk.data.builtin import make_clusters
 from tests.support import assert_same_state, metrics_of, result_of, run_python, saved_state
 
 POINTS = make_clusters(300).values

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import skimage.data
@@ -9,7 +7,13 @@ from experiments import paint
 from rltk.painting.files import SHIPPED_ACTOR
 from tests.support import assert_same_state, result_of
 
-SMALL = ["--size=8", "--actor_width=8", "--batch_size=8", "--eval_every=0", "--learning_rate=0.005"]
+SMALL = [
+    "--image_size=8",
+    "--actor_width=8",
+    "--batch_size=8",
+    "--eval_every=0",
+    "--learning_rate=0.005",
+]
 DISCS = [*SMALL, "--brush=disc", "--strokes_per_step=2", "--num_envs=8", "--replay_size=64"]
 
 
@@ -52,7 +56,12 @@ def test_a_renderer_is_learned_from_nothing_and_an_adversarial_run_resumes(tmp_p
     result = result_of(tmp_path / "renderer")
     assert result["analytic_mse"] < 0.003 and result["mse"] < result["blank_mse"] / 3
     flags = [*DISCS, pictures, f"--renderer={tmp_path / 'renderer'}", "--reward=adversarial"]
-    flags += ["--episode_length=1", "--updates_per_episode=2", "--noise=0.1", "--batch_size=2"]
+    flags += [
+        "--episode_length=1",
+        "--updates_per_episode=2",
+        "--action_noise=0.1",
+        "--batch_size=2",
+    ]
     for name, steps in [("whole", 5), ("parts", 3), ("parts", 5)]:
         run(tmp_path / name, *flags, f"--steps={steps}")
     assert_same_state(tmp_path / "whole", tmp_path / "parts")
@@ -70,12 +79,14 @@ def test_the_shipped_actor_paints_a_picture_of_any_size(tmp_path):
         with Image.open(tmp_path / "painting.png") as canvas:
             errors.append(np.mean((np.asarray(canvas) / 255 - np.asarray(image) / 255) ** 2))
     assert errors[1] < errors[0] < np.var(np.asarray(image) / 255, (0, 1)).mean() / 4
-    result = json.loads((tmp_path / "painting.json").read_text())
+    result = result_of(tmp_path)
     assert result["mse"] == pytest.approx(errors[1]) and 100 < result["strokes"] <= 150
     assert (tmp_path / "painting.svg").read_text().count("<path") == result["strokes"]
     assert len((tmp_path / "painting.csv").read_text().splitlines()) == result["strokes"] + 1
     with Image.open(tmp_path / "painting.gif") as film:
         assert film.n_frames > 20
+    image.save(tmp_path / "other.png")
+    assert paint.main([f"--logdir={tmp_path}", f"--image={tmp_path / 'other.png'}"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -85,9 +96,9 @@ def test_the_shipped_actor_paints_a_picture_of_any_size(tmp_path):
         (["--image=painting.png", "--actor=painting.png"], "cannot read the actor"),
         (["--image=painting.png", "--brush=disc"], "--brush=disc is for training"),
         (["--image=painting.png"], "would replace it"),
-        (["--size=12"], "multiple of 8"),
+        (["--image_size=12"], "multiple of 8"),
         (["--brush=felt", "--mode=pretrain"], "expected curve"),
-        (["--size=256", "--batch_size=4096"], "GiB of memory"),
+        (["--image_size=256", "--batch_size=4096"], "GiB of memory"),
     ],
 )
 def test_mistakes_give_one_message(tmp_path, monkeypatch, capsys, flags, message):

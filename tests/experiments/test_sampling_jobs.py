@@ -65,12 +65,12 @@ def test_the_enas_controller_finds_better_architectures_than_chance(tmp_path):
 def test_maml_beats_training_from_scratch(tmp_path):
     flags = "--image_size=12 --width=8 --ways=3 --batch_size=2 --steps=800"
     result = run(few_shot, tmp_path, flags, "--norotate", "--eval_episodes=150")
-    assert result["accuracy"] > result["scratch_accuracy"] + 2 * result["accuracy_error"]
+    assert result["accuracy"] > result["scratch_accuracy"] + 2 * result["accuracy_stderr"]
 
 
 def test_a_robust_classifier_is_trained_scored_and_exported(tmp_path):
     flags = "--image_size=8 --width=4 --batch_size=16 --steps=150 --learning_rate=0.01"
-    flags += " --eval_steps=5 --eval_restarts=2 --log_every=50"
+    flags += " --eval_attack_steps=5 --eval_restarts=2 --log_every=50"
     data = bars(tmp_path / "bars", 60)
     assert run(adversarial, tmp_path, flags, data)["robust_accuracy"] > 0.9
     assert float(metrics_of(tmp_path / "run")[-1]["top1_error"]) < 0.1

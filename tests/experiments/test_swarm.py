@@ -110,7 +110,7 @@ def test_an_exported_policy_leads_the_walkers(tmp_path, capsys):
     export_policy(Heading().make_policy, spec, {"step": 0}, tmp_path / "run/policy")
     flags = [f"--prior={tmp_path / 'run'}", "--prior_epsilon=0", "--walkers=1", "--horizon=1"]
     flags += ["--env=tests.planning.mazes:GraphMaze", "--steps=4", "--gif=false"]
-    assert run(tmp_path / "swarm", *flags)["driver"] == "graph"
+    assert run(tmp_path / "swarm", *flags)["driver"] == "host"
     assert "a search this short ignores rewards" in capsys.readouterr().err
     assert read_transitions(tmp_path / "swarm/transitions.npz")["action"].tolist() == [2, 2, 4, 4]
 
@@ -135,7 +135,7 @@ def test_atari_reports_frames_and_records_what_an_agent_sees(tmp_path):
         (["--prior=nowhere"], "holds no exported policy"),
         (["--samples=5"], "less than one move of every walker"),
         (["--repeat=50"], "--horizon=40 is less than --repeat=50"),
-        (["--walkers=1", "--keep_best"], "--walkers=2 or more"),
+        (["--walkers=1", "--freeze_best"], "--walkers=2 or more"),
     ],
 )
 def test_a_mistake_gets_one_message_and_no_folder(tmp_path, capsys, flags, words):

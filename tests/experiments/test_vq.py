@@ -23,7 +23,7 @@ def train(folder, *flags):
 def test_each_mode_learns_the_shapes_that_stand_in_for_mnist(
     tmp_path, monkeypatch, mode, codebooks
 ):
-    monkeypatch.setattr("rltk.data.has_mnist", lambda: False)
+    monkeypatch.setattr("rltk.data.labelled.has_mnist", lambda: False)
     result = train(tmp_path, f"--mode={mode}", "--steps=400", "--eval_every=200")
     # The mean image has an error of 0.1.
     assert result["mse"] < 0.035 and result["perplexity"] > 4

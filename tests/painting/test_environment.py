@@ -11,7 +11,7 @@ from rltk.training import PaintingEnv
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 8, 8, 3), dtype=np.uint8)
 IMAGES[:, 0, :2] = [[0] * 3, [255] * 3]
-BOXES = {"brush": "rectangle", "size": 8, "strokes_per_step": 1, "num_envs": 3}
+BOXES = {"brush": "rectangle", "image_size": 8, "strokes_per_step": 1, "num_envs": 3}
 
 
 class Log(list):
@@ -36,7 +36,7 @@ def test_the_three_ways_to_build_it(monkeypatch):
     assert default.observation_space.contains(default.reset()[0])
     assert default.action_space.shape == (65,) and default.observation_space.shape == (32, 32, 7)
     assert default.dataset == "shapes" and bare.test_images is None
-    options = PaintSettings(data="shapes", size=8)
+    options = PaintSettings(data="shapes", image_size=8)
     assert PaintingEnv.from_options(options).options is options
 
 

@@ -86,7 +86,7 @@ def test_each_sample_has_the_width_of_its_own_step():
 
 @pytest.mark.parametrize("flags", [{"reward": "adversarial"}, {"model_based": False}], ids=str)
 def test_samples_do_not_mix_and_the_last_step_has_no_future(session, flags):
-    settings = PaintSettings(brush="disc", size=8, actor_width=4, episode_length=3, **flags)
+    settings = PaintSettings(brush="disc", image_size=8, actor_width=4, episode_length=3, **flags)
     model = PaintingModel(Painter(settings), settings)
     pixels = tf.placeholder(tf.float32, PIXELS.shape)
     scene = Scene(pixels[0], pixels[1], tf.constant([0, 1, 2]))

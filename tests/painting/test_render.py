@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 
 from rltk import painting
-from rltk.painting import Curve, Painting, Rectangle, blend, raster_alpha, render_alpha
+from rltk.painting import Curve, Painting, Rectangle, RobotCurve, blend, raster_alpha, render_alpha
 from rltk.painting.painter import BRUSHES
 from rltk.training.painting.easel import Easel
 
@@ -132,3 +132,10 @@ def test_the_csv_is_in_the_pictures_pixels():
         "centre_row,centre_column,width,red,green,blue,scale",
         "30.0,30.0,0.1,1.0,0.0,0.5,40.0",
     ]
+
+
+def test_a_robot_is_told_where_its_stroke_really_ends():
+    stroke, frame = [0, 0, 0.5, 0.5, 0.6, 0.8, 1, 1, 1], [10, 20, 100]
+    painting = Painting(RobotCurve(), 32, 0.0, 200, 200, np.array([stroke]), np.array([frame]))
+    row = painting.to_csv().splitlines()[1].split(",")
+    assert list(map(float, row[4:6])) == pytest.approx([10 + 18, 20 + 24])

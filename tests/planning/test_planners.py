@@ -167,7 +167,7 @@ def test_the_frozen_best_walker_restarts_the_dead_and_rules_replace_the_defaults
         features=tf.sin,
         repeats=lambda key, count: tf.fill([count], 2),
     )
-    search = Searcher(Scripted(), "wave", 50, rules=rules, walkers=8, samples=200, keep_best=True)
+    search = Searcher(Scripted(), "wave", 50, rules=rules, walkers=8, samples=200, freeze_best=True)
     # Only the first move is safe, so the swarm goes on only from the frozen walker.
     path = search(lambda history, rng: (history[0] / 2 if len(history) < 3 else 9, False, {}))
     assert (path.actions[0], path.reward) == (2, 4) and path.samples > 200 - 8

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from rltk.errors import UserError
-from rltk.reports import draw_curve
+from rltk.reports.progress import draw_curve
 
 ROWS = [
     {"step": 1000, "episode_return": 20.0},

@@ -177,3 +177,8 @@ def test_the_trigram_is_a_distribution_that_uses_two_tokens_of_context():
     text = np.random.RandomState(0).randint(3, size=40)
     bits = [trigram_bits(text, np.array([1, token]), 4, 0.5) for token in range(4)]
     assert np.exp2(-np.array(bits)).sum() == pytest.approx(1)
+
+
+def test_logits_without_the_models_state_are_refused(session):
+    with pytest.raises(ValueError, match="`state` must be given"):
+        decode(LSTMGenerator(3, 2, 2), 2, logits=tf.zeros([1, 3]))

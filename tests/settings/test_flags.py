@@ -5,7 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rltk.errors import UserError
-from rltk.settings import DQNSettings, EnvSettings, RunSettings, format_flags, parse_flags
+from rltk.settings import (
+    DQNSettings,
+    EnvSettings,
+    RunSettings,
+    format_flags,
+    parse_flags,
+    run_command,
+)
 
 GROUPS = [RunSettings, EnvSettings, DQNSettings]
 
@@ -98,3 +105,52 @@ TEXT = st.text("ab #\"'\\=-/{}:\xe9", max_size=8)
 def test_written_flags_read_back(tmp_path_factory, env, kwargs, gamma):
     groups = [RunSettings(), EnvSettings(env=env, env_kwargs=kwargs), DQNSettings(gamma=gamma)]
     assert from_file(tmp_path_factory.getbasetemp(), format_flags(*groups)) == groups
+
+
+PADDING = st.text(" \t", max_size=2)
+SPELLING = st.tuples(
+    PADDING,
+    st.sampled_from(["--", "-", "", "\u2014"]),
+    st.sampled_from([str.lower, str.upper, str.title]),
+    st.sampled_from(["=", " = ", " ", ": "]),
+    st.sampled_from(["{}", '"{}"', "'{}'", "\u201c{}\u201d"]),
+    st.sampled_from(["", " ", " # a 'note'", " \\", "\n", "\n# --seed=9"]),
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@given(
+    st.lists(SPELLING, min_size=4, max_size=4),
+    st.permutations(CLEAN.split()),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]),
+)
+def test_any_mix_of_habits_gives_the_same_flags(tmp_path_factory, habits, flags, newline, encoding):
+    text = ""
+    for (indent, dashes, case, sign, quotes, ending), flag in zip(habits, flags, strict=True):
+        name, value = flag[2:].split("=")
+        text += f"{indent}{dashes}{case(name)}{sign}{quotes.format(value)}{ending}\n"
+    data = text.replace("\n", newline).encode(encoding)
+    assert from_file(tmp_path_factory.getbasetemp(), data) == EXPECTED
+
+
+VALUE = st.text("0123456789.,:e-+_{}[]\"'# \\~\0\u0663\u00b2", max_size=12)
+NAME = st.sampled_from(["steps", "gamma", "epsilon", "env_kwargs", "double", "head", "flagfile"])
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=400)
+@given(st.binary(max_size=30) | st.builds("--{}={}".format, NAME, VALUE))
+def test_any_file_is_read_or_plainly_refused(tmp_path_factory, data):
+    folder = tmp_path_factory.getbasetemp()
+    try:
+        groups = from_file(folder, data)
+    except UserError as error:
+        assert "\n" not in str(error)
+    else:
+        assert from_file(folder, format_flags(*groups)) == groups
+
+
+def test_a_flag_that_another_switches_off_is_named(capsys):
+    for words, count in ((["--atoms=9"], 1), (["--atoms=9", "--head=quantile"], 0), ([], 0)):
+        assert run_command(lambda _: None, [DQNSettings], words) == 0
+        assert capsys.readouterr().err.count("--atoms does nothing without --head=c51") == count

@@ -4,7 +4,6 @@ import errno
 import os
 import shutil
 import signal
-import time
 import zipfile
 
 import filelock
@@ -20,6 +19,7 @@ from tests.support import (
     result_of,
     saved_state,
     start_python,
+    wait_for,
 )
 
 FLAGS = ["--hidden=16", "--batch_size=16", "--warmup=100", "--replay_size=700", "--eval_episodes=2"]
@@ -28,13 +28,6 @@ HOST = ["--driver=host", "--epsilon=0:1,1000:0.1", "--log_every=100", "--checkpo
 
 def run(folder, *flags):
     return dqn.main([f"--logdir={folder}", *FLAGS, *flags])
-
-
-def wait_for(condition, is_running):
-    """Whether `condition` came true while a process was running."""
-    while is_running() and not condition():
-        time.sleep(0.01)
-    return bool(condition())
 
 
 def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):

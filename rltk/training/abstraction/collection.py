@@ -18,8 +18,8 @@ from rltk.envs.spaces import discrete_actions
 from rltk.errors import UserError
 from rltk.files import policy_folder
 from rltk.graph.nests import leaves, name_leaves, pack_leaves
-from rltk.replay.memory import require_memory
-from rltk.training.demonstrations import column_names
+from rltk.memory import require_memory
+from rltk.training.columns import column_names
 from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
 from rltk.training.graph_batch import GraphBatch

@@ -22,7 +22,7 @@ from rltk.errors import UserError
 from rltk.files import policy_folder, write_text
 from rltk.graph.types import Nest
 from rltk.settings import AbstractionSettings, PlanSettings, format_flags
-from rltk.settings.abstraction import names_in
+from rltk.settings.values import names_in
 from rltk.training import evaluation
 from rltk.training.abstraction.findings import Findings
 from rltk.training.abstraction.problem import Problem
@@ -42,6 +42,8 @@ class AbstractionJob(SupervisedJob):
     Attributes:
         states: Placeholders for any number of prepared states, by column name.
     """
+
+    products = ("abstraction.npz", "clusters.png", "data.json", "histograms", "mdp.png")
 
     def __init__(
         self, problem: Problem, settings: AbstractionSettings, plan: PlanSettings, seed: int
@@ -174,5 +176,13 @@ class AbstractionJob(SupervisedJob):
 
     def _play(self, path: Path, source: EnvSource, name: str) -> dict[str, float]:
         own = self.plan
-        how = own.eval_episodes, self.seed, own.eval_max_steps, own.eval_epsilon
-        return evaluation.return_scores(name, score_policy(path, source, *how, self.check_stop))
+        returns = score_policy(
+            path,
+            source,
+            own.eval_episodes,
+            seed=self.seed,
+            max_steps=own.eval_max_steps,
+            epsilon=own.eval_epsilon,
+            before_step=self.check_stop,
+        )
+        return evaluation.return_scores(name, returns)

@@ -6,10 +6,9 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import abstraction, bottlenecks
-from rltk.agents import Optimizer, after_running
+from rltk.agents import after_running
 from rltk.data.transitions import Columns
 from rltk.errors import UserError
-from rltk.graph import schedule
 from rltk.graph.types import Nest
 from rltk.networks import flatten_nest
 from rltk.training.abstraction.job import AbstractionJob
@@ -53,8 +52,7 @@ class PartitionJob(AbstractionJob):
             "reward_loss": tf.reduce_mean(tf.squared_difference(outputs[:, 0], batch["reward"])),
             "transition_loss": tf.reduce_mean(ending + (1 - ended) * moving),
         }
-        adam = tf.train.AdamOptimizer(lambda: schedule(self.step, self.settings.learning_rate))
-        optimizer = Optimizer(adam, self._network.trainable_variables)
+        optimizer = self.adam(self._network.trainable_variables, self.settings.learning_rate)
         return after_running([optimizer.minimize(tf.add_n(list(metrics.values())))], metrics)
 
     def settle(self) -> None:

@@ -16,7 +16,7 @@ from rltk.errors import UserError
 from rltk.files import user_path
 from rltk.graph.nests import name_leaves
 from rltk.settings import CollectionSettings, EnvSettings, PipelineSettings
-from rltk.settings.abstraction import names_in
+from rltk.settings.values import names_in
 from rltk.training.abstraction.collection import collect_transitions, label_with_policies
 from rltk.training.demonstrations import require_row_shape
 from rltk.training.environments import EnvSource

@@ -8,12 +8,12 @@ import tensorflow.compat.v1 as tf
 
 from rltk import abstraction, bottlenecks, sampling
 from rltk.agents import Optimizer, after_running
-from rltk.data import batch_rows
+from rltk.data.splits import batch_rows
 from rltk.data.transitions import Columns
 from rltk.errors import UserError
-from rltk.graph import fold_in, schedule, split_key
+from rltk.graph import fold_in, split_key
 from rltk.graph.types import Nest
-from rltk.replay.memory import require_memory
+from rltk.memory import require_memory
 from rltk.training.abstraction.job import AbstractionJob
 from rltk.training.denormals import without_denormals
 from rltk.training.sessions import NestCallable
@@ -60,8 +60,7 @@ class VariationalJob(AbstractionJob):
         reached = inputs(batch, "next_") if self.settings.method == "hmm" else None
         step = batch["action"], batch["q_values"], reached, batch["terminated"]
         loss, terms = model.loss(inputs(batch), *step, seed=key)
-        adam = tf.train.AdamOptimizer(lambda: schedule(self.step, self.settings.learning_rate))
-        optimizer = Optimizer(adam, model.encoder_variables)
+        optimizer = self.adam(model.encoder_variables, self.settings.learning_rate)
         metrics = {"loss": loss} | terms._asdict()
         metrics = {name: tf.reduce_mean(value) for name, value in metrics.items()}
         for_encoder = optimizer.gradients(metrics["loss"])

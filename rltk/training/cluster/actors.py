@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-import sys
+import os
 import time
 from typing import Any, NamedTuple
 
@@ -12,11 +12,11 @@ import tensorflow.compat.v1 as tf
 from rltk.agents import Agent
 from rltk.envs.host import Arrays
 from rltk.envs.spaces import row_specs
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.graph import make_key, state_variable
 from rltk.settings import ActorSettings
 from rltk.training.acting import ActingGraph, explain_failed_act
-from rltk.training.cluster.instance import connected, import_ray
+from rltk.training.cluster.instance import IN_TRIAL, connected, import_ray
 from rltk.training.collector import Collector
 from rltk.training.environments import EnvSource
 from rltk.training.host import FedDriver
@@ -24,7 +24,8 @@ from rltk.training.job import Totals, add_totals
 from rltk.training.sessions import open_session
 from rltk.training.stores import VariableStore
 
-_WAIT_SECONDS = 0.5
+_WAIT_SECONDS, _WAITS_BETWEEN_NOTICES = 0.5, 240
+_CLOSE_SECONDS = 5
 # An actor that dies this often without sending an unroll will never send one.
 _MOST_DEATHS = 3
 
@@ -45,7 +46,8 @@ class Actor:
             step = state_variable("step")
             policy = agent.make_policy(source.spec, step)
             self._store = VariableStore(tf.global_variables()[1:])
-            self._collector = Collector(policy, step, source.host_envs(num_envs, training=True))
+            self._envs = source.host_envs(num_envs, training=True)
+            self._collector = Collector(policy, step, self._envs)
             self._session = open_session()
             self._session.run(tf.global_variables_initializer())
             self._collector.start(self._session, np.random.default_rng(seed), seed[1])
@@ -58,6 +60,9 @@ class Actor:
         return Unroll(
             block, updates, totals | {"actor_seconds": (time.perf_counter() - started, 1)}
         )
+
+    def close(self) -> None:
+        self._envs.close()
 
 
 @dataclasses.dataclass
@@ -94,15 +99,16 @@ class ActorDriver(FedDriver):
             )
         self._session, settings = session, self._settings
         self._stack.enter_context(connected(settings.ray_address, settings.actors))
-        # Inside a sweep's trial, actors share the cores that were set aside for it.
-        self._cpus = int(self._ray.util.get_current_placement_group() is None)
+        self._cpus = int(IN_TRIAL not in os.environ)
         if (cpus := self._ray.cluster_resources().get("CPU", 0)) < self._cpus * settings.actors:
             raise UserError(f"--actors={settings.actors}, but the cluster has {cpus:g} CPUs")
         for _ in range(settings.actors):
             self._hire(deaths=0)
-        starts = list(self._starting)
-        while self._ray.wait(starts, num_returns=len(starts), timeout=_WAIT_SECONDS)[1]:
+        starts, waits = list(self._starting), 0
+        while late := self._ray.wait(starts, num_returns=len(starts), timeout=_WAIT_SECONDS)[1]:
             self.check_stop()
+            if (waits := waits + 1) % _WAITS_BETWEEN_NOTICES == 0:
+                warn(f"{len(late)} actors have not started; has the cluster a free CPU for each?")
 
     def advance(self, until: int) -> tuple[int, Totals]:
         totals: Totals = {}
@@ -115,6 +121,9 @@ class ActorDriver(FedDriver):
         return self.report(totals)
 
     def close(self) -> None:
+        if playing := {worker.handle for worker in self._owed.values()}:
+            closed = [handle.close.remote() for handle in playing]
+            self._ray.wait(closed, num_returns=len(closed), timeout=_CLOSE_SECONDS)
         for worker in (*self._starting.values(), *self._owed.values()):
             self._ray.kill(worker.handle)
         self._starting, self._owed = {}, {}
@@ -164,5 +173,5 @@ class ActorDriver(FedDriver):
         self._owed = {answer: x for answer, x in self._owed.items() if x is not worker}
         if worker.deaths + 1 >= _MOST_DEATHS:
             raise UserError(f"an actor died {_MOST_DEATHS} times without an unroll: {error}")
-        print(f"warning: an actor died at step {self._step:,}; starting another.", file=sys.stderr)
+        warn(f"an actor died at step {self._step:,}; starting another")
         self._hire(worker.deaths + 1)

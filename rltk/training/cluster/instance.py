@@ -5,6 +5,7 @@ import importlib
 import ipaddress
 import logging
 import os
+import signal
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from rltk.errors import UserError, missing_extra
 # interface by opening a socket towards a public DNS server.
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0"}
+# Set in a sweep's trial, whose actors share the cores that were set aside for it.
+IN_TRIAL = "RLTK_IN_TRIAL"
 _STORE_BYTES = 2**30
 _CONNECT_SECONDS = _EXIT_SECONDS = 10
 
@@ -47,11 +50,15 @@ def connected(address: str, cpus: int) -> Iterator[ModuleType]:
         stack.enter_context(mock.patch.dict(os.environ, variables))
         if is_local:
             stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        handler = signal.getsignal(signal.SIGTERM)
         if address:
             stack.callback(ray.shutdown)
             _join(ray, address)
         else:
             _start(ray, cpus, stack)
+        # Ray's own handler would exit without saving the run.
+        if handler is not None and signal.getsignal(signal.SIGTERM) != handler:
+            signal.signal(signal.SIGTERM, handler)
         yield ray
 
 

@@ -13,11 +13,11 @@ from typing import Any
 from unittest import mock
 
 from rltk.errors import Interrupted, UserError
-from rltk.files import write_text, writing
+from rltk.files import write_text
 from rltk.reports import PlotSettings, compare_runs
 from rltk.reports.runs import read_run
 from rltk.settings import SweepSettings
-from rltk.training.cluster.instance import connected, import_ray
+from rltk.training.cluster.instance import IN_TRIAL, connected, import_ray
 from rltk.training.cluster.trials import Main, Trial, plan_trials
 from rltk.training.folder import claim_folder
 from rltk.training.signals import StopSignals
@@ -49,9 +49,20 @@ def run_sweep(main: Main, flagfiles: Sequence[str], settings: SweepSettings) -> 
 
 def _is_finished(folder: Path, trial: Trial) -> bool:
     run = folder / trial.folder
-    if not ((run / _RESULT).exists() and (run / _FLAGS).exists()):
+    if (run / _FAILURE).exists() or not ((run / _RESULT).exists() and (run / _FLAGS).exists()):
         return False
     return (run / _FLAGS).read_text("utf-8") == trial.flags
+
+
+def _record_failure(run: Path, cause: str) -> None:
+    """A result that is still there is that of an earlier sweep, and stays good."""
+    if not (run / _RESULT).exists():
+        write_text(run / _FAILURE, f"{cause}\n")
+
+
+def _last_words(run: Path) -> str:
+    output = (run / _OUTPUT).read_text("utf-8") if (run / _OUTPUT).exists() else ""
+    return output.strip().rpartition("\n")[2].removeprefix("error: ")
 
 
 def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
@@ -87,9 +98,7 @@ def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings
 
             def on_trial_error(self, trial: Any, **_: Any) -> None:
                 run = folder / trial.config["trial"].folder
-                with writing(run):
-                    run.mkdir(parents=True, exist_ok=True)
-                write_text(run / _FAILURE, f"the trial's process failed: {trial.get_error()}\n")
+                _record_failure(run, f"the trial's process failed: {trial.get_error()}")
                 _announce(folder, trial.config["trial"])
 
         # The run folders are the record, so Tune's own need not last.
@@ -114,8 +123,7 @@ def _announce(folder: Path, trial: Trial) -> None:
 
 def _run_trial(main: Main, trial: Trial, folder: Path, home: str, directory: str) -> None:
     """On the caller's node a trial runs in place, and so can resume. Elsewhere it is sent home."""
-    ray = import_ray()
-
+    ray, os.environ[IN_TRIAL] = import_ray(), "1"
     with contextlib.suppress(OSError):
         os.chdir(directory)
         sys.path.insert(0, directory)
@@ -124,7 +132,7 @@ def _run_trial(main: Main, trial: Trial, folder: Path, home: str, directory: str
         return
     at_home = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(home, soft=False)
     receive = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_receive)
-    fetch = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_has_checkpoints)
+    fetch = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_has_state)
     if ray.get(fetch.remote(folder / trial.folder)):
         # Its state is at home, where it must not be overwritten.
         resume = ray.remote(num_cpus=0, max_calls=1, scheduling_strategy=at_home)(_run_trial)
@@ -141,8 +149,8 @@ def _run_trial(main: Main, trial: Trial, folder: Path, home: str, directory: str
                     ray.get(receive.remote(target, start, file.read(_PIECE_BYTES), size))
 
 
-def _has_checkpoints(run: Path) -> bool:
-    return any(run.glob("checkpoints/*.npz"))
+def _has_state(run: Path) -> bool:
+    return (run / _RESULT).exists() or any(run.glob("checkpoints/*.npz"))
 
 
 def _receive(path: Path, start: int, piece: bytes, size: int) -> None:
@@ -162,7 +170,7 @@ def _run_in(run: Path, main: Main, trial: Trial) -> None:
     asked = run / f".{_FLAGS}"
     write_text(asked, trial.flags)
     with (
-        (run / _OUTPUT).open("w+", encoding="utf-8", buffering=1) as output,
+        (run / _OUTPUT).open("a", encoding="utf-8", buffering=1) as output,
         contextlib.redirect_stdout(output),
         contextlib.redirect_stderr(output),
     ):
@@ -174,12 +182,16 @@ def _run_in(run: Path, main: Main, trial: Trial) -> None:
     if status == 0:
         asked.replace(run / _FLAGS)
     elif status < 128:
-        last = (run / _OUTPUT).read_text("utf-8").strip().rpartition("\n")[2]
-        write_text(run / _FAILURE, f"{last.removeprefix('error: ')}\n")
+        _record_failure(run, _last_words(run))
 
 
 def _compare(trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
     runs = [read_run(folder / trial.folder) for trial in trials]
+    for trial, run in zip(trials, runs, strict=True):
+        if run.status == "finished" and not _is_finished(folder, trial):
+            raise UserError(
+                f"{run.folder} keeps the result of other flags: {_last_words(run.folder)}"
+            )
     if not (done := [run for run in runs if run.status == "finished"]):
         raise UserError(f"no trial finished; {runs[0].folder}: {runs[0].failure}")
     columns = [x for x in (done[0].metrics and done[0].metrics.header) or [] if x != "step"]

@@ -9,16 +9,18 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.data import Splits
-from rltk.painting import Painter, PaintingLearner, PaintingModel, Scene, read_observation
+from rltk.errors import not_finite
+from rltk.graph.fusion import compiled
+from rltk.painting import Painter, PaintingModel, Scene, read_observation
+from rltk.painting.ddpg import PaintingLearner
 from rltk.replay import Replay
 from rltk.reports.codes import draw_reconstructions
 from rltk.settings import PaintSettings
-from rltk.training.driver import not_finite
 from rltk.training.metrics import EventFile
 from rltk.training.painting.environment import PaintingEnv
 from rltk.training.painting.weights import actor_file, neural_renderer
-from rltk.training.sessions import NestCallable, compiled
-from rltk.training.supervised import StepJob
+from rltk.training.sessions import NestCallable
+from rltk.training.step_job import StepJob
 
 _IMAGES_SHOWN = 24
 
@@ -26,6 +28,7 @@ _IMAGES_SHOWN = 24
 class PaintingJob(StepJob):
     """A step is one update. Every so many, a batch of episodes is played into replay first."""
 
+    products = ("actor.npz", "paintings.png")
     curve_metrics = ("actor_loss", "validation_mse")
 
     def __init__(self, images: Splits, settings: PaintSettings, seed: int, actor: str = "") -> None:
@@ -42,7 +45,9 @@ class PaintingJob(StepJob):
         self._files.append(actor_file(painter, actor))
 
         observation = tf.TensorSpec(env.observation_space.shape, env.observation_space.dtype)
-        next_canvas = tf.TensorSpec([settings.size, settings.size, 3], observation.dtype)
+        next_canvas = tf.TensorSpec(
+            [settings.image_size, settings.image_size, 3], observation.dtype
+        )
         specs = observation, tf.TensorSpec([painter.action_size]), next_canvas
         self._replay = Replay(specs, settings.replay_size, count)
         self._episode = tuple(tf.placeholder(x.dtype, [None, count, *x.shape]) for x in specs)
@@ -116,7 +121,10 @@ class PaintingJob(StepJob):
         env, steps = self._env, []
         env.rng = rng = np.random.RandomState([self._seed, episode])
         env.log_count = episode * env.batch_size
-        observation, spread = env.reset(), rng.uniform(0, self._settings.noise, (env.batch_size, 1))
+        observation, spread = (
+            env.reset(),
+            rng.uniform(0, self._settings.action_noise, (env.batch_size, 1)),
+        )
         for _ in range(env.episode_length):
             action = rng.normal(self._choose(observation), spread).clip(0, 1)
             later = env.step(action)[0]

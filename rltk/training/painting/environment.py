@@ -13,13 +13,14 @@ from PIL import Image
 from rltk.data import Splits, load_pictures
 from rltk.data.pictures import default_pictures
 from rltk.errors import UserError
+from rltk.graph.fusion import compiled
 from rltk.painting import Brush, Painter, Scene, blend, raster_alpha
 from rltk.painting.masks import make_mask
 from rltk.painting.rewards import MASKED_REWARDS
 from rltk.painting.strokes import as_bytes
 from rltk.settings import PaintSettings
 from rltk.training.painting.weights import neural_renderer
-from rltk.training.sessions import NestCallable, compiled, open_session
+from rltk.training.sessions import NestCallable, open_session
 
 
 class SummaryWriter(Protocol):
@@ -43,8 +44,8 @@ class PaintingEnv:
     canvas itself is never rounded. An action is `[B, K * S]` in [0, 1].
 
     Args:
-        episode_length: Steps in an episode.
-        batch_size: B.
+        episode_length: Steps in an episode; by default the options', or without those 10.
+        batch_size: B; by default the options' `num_envs`, or without those 64.
         images: `Splits` of uint8 `[N, W, W, 3]`; True for the options' data; or False for none, so
             that each target is one random action.
         options: The brush, canvas, data, mask and renderer.
@@ -65,8 +66,8 @@ class PaintingEnv:
 
     def __init__(
         self,
-        episode_length: int = 10,
-        batch_size: int = 64,
+        episode_length: int | None = None,
+        batch_size: int | None = None,
         *,
         images: Splits | bool = True,
         options: PaintSettings | None = None,
@@ -74,7 +75,9 @@ class PaintingEnv:
         vis: bool = False,
         seed: int = 0,
     ) -> None:
-        options = options or PaintSettings()
+        options = options or PaintSettings(episode_length=10, num_envs=64)
+        episode_length = options.episode_length if episode_length is None else episode_length
+        batch_size = options.num_envs if batch_size is None else batch_size
         if (options.episode_length, options.num_envs) != (episode_length, batch_size):
             options = dataclasses.replace(
                 options, episode_length=episode_length, num_envs=batch_size
@@ -82,7 +85,7 @@ class PaintingEnv:
         self.options, self.dataset = options, options.data or default_pictures()
         self.episode_length, self.batch_size = episode_length, batch_size
         self.writer, self.vis, self.log_count = writer, vis, 0
-        self.rng, size = np.random.RandomState(seed), options.size
+        self.rng, size = np.random.RandomState(seed), options.image_size
         if images is True:
             images = load_pictures(self.dataset, size, options.data_dir)
         if images and any(x.shape[1:] != (size, size, 3) or x.dtype != np.uint8 for x in images):
@@ -102,7 +105,7 @@ class PaintingEnv:
     @classmethod
     def from_options(cls, options: PaintSettings, **arguments: Any) -> Self:
         """The environment of `options`. Other `arguments` are the constructor's."""
-        return cls(options.episode_length, options.num_envs, options=options, **arguments)
+        return cls(options=options, **arguments)
 
     def reset(self, test: bool = False, episode: int = 0) -> np.ndarray:
         """Starts an episode, and returns the observation.
@@ -111,7 +114,9 @@ class PaintingEnv:
         `(episode * B + i) % N`, as it is.
         """
         options, count = self.options, self.batch_size
-        self.canvas = np.full((count, options.size, options.size, 3), options.blank, np.float32)
+        self.canvas = np.full(
+            (count, options.image_size, options.image_size, 3), options.blank, np.float32
+        )
         self._is_test, self._step = test, 0
         self.image_ids = episode * count + np.arange(count)
         images = self.test_images if test else self._train_images
@@ -181,7 +186,7 @@ class PaintingEnv:
         self._session.close()
 
     def _build(self) -> None:
-        options, count, size = self.options, self.batch_size, self.options.size
+        options, count, size = self.options, self.batch_size, self.options.image_size
         renderer, file = (
             neural_renderer(options, options.renderer) if options.renderer else ((), None)
         )

@@ -13,13 +13,14 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 from tqdm import tqdm
 
+from rltk.graph.fusion import compiled
 from rltk.painting import Painter, Painting, Scene, refine_strokes, render_alpha
 from rltk.painting.files import SHIPPED_ACTOR, load_weights
 from rltk.painting.masks import make_mask
 from rltk.settings import PictureSettings
 from rltk.training.painting.easel import Easel
 from rltk.training.painting.weights import actor_file
-from rltk.training.sessions import NestCallable, compiled, open_session
+from rltk.training.sessions import NestCallable, open_session
 
 _WINDOWS = 4
 # A level has twice the last one's resolution, and this many times its strokes.
@@ -46,13 +47,13 @@ class Studio:
         self, actor: Path, refine: int, threads: int = 1, saliency_weights: str = ""
     ) -> None:
         self._settings = settings = load_weights(actor, "actor")[0]
-        self._margin, self._kept = settings.size // 4, _KEPT_IF_REFINED if refine else _KEPT
+        self._margin, self._kept = settings.image_size // 4, _KEPT_IF_REFINED if refine else _KEPT
         self._mask = make_mask(settings.mask, saliency_weights) if settings.mask_input else None
         with tf.Graph().as_default():
             self._painter = Painter(settings)
             file = actor_file(self._painter, actor)
-            self.easel = Easel(self._painter.brush, settings.size)
-            side = settings.size + 2 * self._margin
+            self.easel = Easel(self._painter.brush, settings.image_size)
+            side = settings.image_size + 2 * self._margin
             feeds = (
                 tf.placeholder(tf.float32, [_WINDOWS, side, side, 7]),
                 tf.placeholder(tf.int32, []),
@@ -71,18 +72,20 @@ class Studio:
         settings, brush = self._settings, self._painter.brush
         empty = np.zeros((0, brush.stroke_size), np.float32), np.zeros((0, 3))
         painting = Painting(
-            brush, settings.size, settings.blank, len(image), image.shape[1], *empty
+            brush, settings.image_size, settings.blank, len(image), image.shape[1], *empty
         )
         longest = max(image.shape[:2])
-        sharp = max(0, round(math.log2(longest / settings.size)))
+        sharp = max(0, round(math.log2(longest / settings.image_size)))
         affordable = max(0, round(math.log(strokes / _FIRST_STROKES * (1 - 1 / _GROWTH), _GROWTH)))
         shares = np.cumsum(_GROWTH ** np.arange(1 + min(sharp, affordable)))
         with tqdm(total=strokes, unit="stroke", disable=None, leave=False) as bar:
             for level, share in enumerate(shares / shares[-1]):
-                zoom, added = settings.size * 2**level / longest, [empty]
+                zoom, added = settings.image_size * 2**level / longest, [empty]
                 quota = round(share * strokes) - len(painting.strokes)
                 for some, corners in self._paint_level(image, painting, zoom, quota):
-                    frames = np.column_stack([corners, np.full(len(some), settings.size)]) / zoom
+                    frames = (
+                        np.column_stack([corners, np.full(len(some), settings.image_size)]) / zoom
+                    )
                     added.append((some, frames))
                     bar.update(len(some))
                 parts = zip((painting.strokes, painting.frames), *added, strict=True)
@@ -103,7 +106,7 @@ class Studio:
         brush = self._painter.brush
         strokes = self._painter.strokes(self._painter.act(scene), scene.step)
         renderer = functools.partial(
-            render_alpha, brush=brush, size=self._settings.size, margin=self._margin
+            render_alpha, brush=brush, size=self._settings.image_size, margin=self._margin
         )
         if refine:
             # A position matters far more than the same change in any other number.
@@ -118,7 +121,9 @@ class Studio:
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields strokes `[N, S]` with the corners `[N, 2]` of their patches, in zoomed pixels."""
         settings, canvas = self._settings, self.easel.draw(painting, zoom)
-        sheet = _Sheet(canvas, _resized(image, zoom, canvas.shape), settings.size, self._margin)
+        sheet = _Sheet(
+            canvas, _resized(image, zoom, canvas.shape), settings.image_size, self._margin
+        )
         recent = collections.deque[float](maxlen=200)
         last_step = settings.episode_length - 1
         for round_index in range(math.ceil(2 * quota / self._kept / settings.strokes_per_step)):

@@ -14,13 +14,15 @@ from rltk.data import load_pictures, read_picture
 from rltk.data.pictures import default_pictures
 from rltk.errors import UserError
 from rltk.files import atomic_file, user_path, write_text
+from rltk.memory import require_memory
 from rltk.painting import Painting
 from rltk.painting.files import SHIPPED_ACTOR
 from rltk.painting.strokes import as_bytes
-from rltk.replay.memory import require_memory
 from rltk.reports.animation import GifRecorder
-from rltk.settings import PaintSettings, PictureSettings, RunSettings
-from rltk.training.folder import claim_folder
+from rltk.settings import PaintSettings, PictureSettings, RunSettings, format_flags
+from rltk.settings.flagfile import read_flagfile
+from rltk.tables import format_csv
+from rltk.training.folder import claim_folder, require_empty
 from rltk.training.job import Job
 from rltk.training.loop import run_job
 from rltk.training.painting.ddpg_job import PaintingJob
@@ -28,6 +30,7 @@ from rltk.training.painting.easel import Easel
 from rltk.training.painting.picture import Studio
 from rltk.training.painting.supervised_jobs import PretrainingJob, RendererJob
 
+_SUFFIXES = "png", "svg", "gif", "csv"
 _GIF_SIDE, _GIF_FRAMES, _GIF_RATE, _GIF_HOLD = 384, 60, 10, 20
 
 
@@ -41,7 +44,9 @@ def train_painter(
     # A rough bound: some hundred float32 planes for each stroke.
     planes = 100 * settings.strokes_per_step * max(settings.batch_size, settings.num_envs)
     require_memory(
-        "a step", 4 * planes * settings.size**2, "lower --size, --batch_size or --num_envs"
+        "a step",
+        4 * planes * settings.image_size**2,
+        "lower --image_size, --batch_size or --num_envs",
     )
 
     def make_job() -> Job:
@@ -49,7 +54,7 @@ def train_painter(
             return RendererJob(settings, run.seed)
         if settings.mode == "pretrain":
             return PretrainingJob(settings, run.seed, picture.actor)
-        images = load_pictures(settings.data, settings.size, settings.data_dir)
+        images = load_pictures(settings.data, settings.image_size, settings.data_dir)
         return PaintingJob(images, settings, run.seed, picture.actor)
 
     return run_job("paint", make_job, run, [settings, picture])
@@ -58,7 +63,7 @@ def train_painter(
 def paint_file(
     run: RunSettings, picture: PictureSettings, saliency_weights: str = ""
 ) -> dict[str, Any]:
-    """Paints `picture.image` into `run.logdir`: painting.png, .svg, .gif, .csv and .json."""
+    """Paints `picture.image` into `run.logdir`: painting.png, .svg, .gif and .csv."""
     started, source = time.perf_counter(), user_path(picture.image)
     image = read_picture(source)
     require_memory("the picture", 16 * image.size, "use a smaller --image")
@@ -70,6 +75,9 @@ def paint_file(
         stem = folder / "painting"
         if any(path.samefile(source) for path in folder.glob("painting.*")):
             raise UserError(f"painting {source} would replace it; choose another --logdir")
+        if _picture_in(folder) != picture.image:
+            require_empty(folder, ["checkpoints", *(f"painting.{x}" for x in _SUFFIXES)])
+        write_text(folder / "flags.cfg", format_flags(run, picture))
         painting = studio.paint(image, picture.strokes)
         canvas = as_bytes(studio.easel.draw(painting))
         with atomic_file(stem.with_suffix(".png")) as file:
@@ -80,9 +88,18 @@ def paint_file(
         error = np.square(canvas.astype(np.float32) - image).mean(dtype=np.float64) / 255**2
         result = {"strokes": len(painting.strokes), "mse": error, "refine": picture.refine}
         result["seconds"] = time.perf_counter() - started
-        write_text(stem.with_suffix(".json"), json.dumps(result, indent=2) + "\n")
+        write_text(
+            folder / "metrics.csv", format_csv(["step", "mse"], [[result["strokes"], error]])
+        )
+        write_text(folder / "result.json", json.dumps(result, indent=2) + "\n")
     print(f"Painted {stem}.png in {result['strokes']:,} strokes: mse {error:.4g}")
     return result
+
+
+def _picture_in(folder: Path) -> str | None:
+    """The `--image` that was last painted in `folder`."""
+    path = folder / "flags.cfg"
+    return {name: x for name, x, _ in read_flagfile(path)}.get("image") if path.exists() else None
 
 
 def _film(easel: Easel, painting: Painting, path: Path) -> None:

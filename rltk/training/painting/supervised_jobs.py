@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import after_running
+from rltk.graph.fusion import compiled
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest
 from rltk.networks import Network
@@ -17,8 +18,7 @@ from rltk.painting.painter import make_brush
 from rltk.settings import PaintSettings
 from rltk.training.painting.environment import random_strokes
 from rltk.training.painting.weights import WeightFile, actor_file, blank_scene, neural_renderer
-from rltk.training.sessions import compiled
-from rltk.training.supervised import StepJob
+from rltk.training.step_job import StepJob
 
 _HELD_OUT = 1024
 _TRAIN, _VALIDATION, _TEST = range(3)
@@ -79,6 +79,8 @@ class _RandomStrokesJob(StepJob):
 class PretrainingJob(_RandomStrokesJob):
     """Regresses the actor onto the action that made its target."""
 
+    products = ("actor.npz",)
+
     def __init__(self, settings: PaintSettings, seed: int, actor: str = "") -> None:
         self._painter = painter = Painter(settings)
         self._mask = (
@@ -104,19 +106,23 @@ class PretrainingJob(_RandomStrokesJob):
 class RendererJob(_RandomStrokesJob):
     """Regresses the neural renderer onto the reference raster."""
 
+    products = ("renderer.npz",)
+
     def __init__(self, settings: PaintSettings, seed: int) -> None:
         self._brush = make_brush(settings.brush)
         super().__init__(*neural_renderer(settings, settings.renderer), settings, seed)
 
     def draw(self, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
         shapes = rng.rand(self._settings.batch_size, 1, len(self._brush.fields)).astype(np.float32)
-        return shapes, raster_alpha(shapes, self._brush, self._settings.size)
+        return shapes, raster_alpha(shapes, self._brush, self._settings.image_size)
 
     def errors(self, batch: tuple[tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
         shapes, raster = batch
         return {
             "mse": _mse(self._network(shapes), raster),
-            "analytic_mse": _mse(render_alpha(shapes, self._brush, self._settings.size), raster),
+            "analytic_mse": _mse(
+                render_alpha(shapes, self._brush, self._settings.image_size), raster
+            ),
             "blank_mse": _mse(0.0, raster),
         }
 

@@ -31,7 +31,7 @@ class WeightFile:
         if not path:
             return
         saved, self.weights = load_weights(user_path(str(path)), kind)
-        names = ["brush", "size"]
+        names = ["brush", "image_size"]
         names += ["strokes_per_step", "actor_width", "mask_input"] if kind == "actor" else []
         for name in names:
             if (value := getattr(saved, name)) != getattr(settings, name):
@@ -51,7 +51,7 @@ class WeightFile:
 
 def neural_renderer(settings: PainterSettings, path: str = "") -> tuple[Network, WeightFile]:
     """A built `NeuralRenderer`, and its file."""
-    renderer = Network(NeuralRenderer(settings.size), "renderer")
+    renderer = Network(NeuralRenderer(settings.image_size), "renderer")
     renderer(tf.zeros([1, 1, len(make_brush(settings.brush).fields)]))
     return renderer, WeightFile(renderer, "renderer", settings, path)
 
@@ -64,5 +64,5 @@ def actor_file(painter: Painter, path: str | Path = "") -> WeightFile:
 
 def blank_scene(settings: PainterSettings, count: int) -> Scene:
     """`count` blank canvases at step 0, which are their own targets."""
-    blank = tf.fill([count, settings.size, settings.size, 3], settings.blank)
+    blank = tf.fill([count, settings.image_size, settings.image_size, 3], settings.blank)
     return Scene(blank, blank, tf.zeros([count], tf.int32), tf.ones_like(blank[..., 0]))

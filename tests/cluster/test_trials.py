@@ -1,0 +1,58 @@
+import re
+import socket
+
+import pytest
+
+from experiments import impala, sweep
+from rltk.settings import SweepSettings
+from rltk.training.cluster.trials import plan_trials
+from tests.cluster.support import toy
+
+
+def test_a_grid_crosses_flagfiles_choices_and_seeds(tmp_path):
+    files = [tmp_path / name / "base.cfg" for name in "ab"]
+    for path, fate in zip(files, ("refuse", "crash"), strict=True):
+        path.parent.mkdir()
+        path.write_text(f"--fate={fate}\n--rate=9")
+    settings = SweepSettings(vary="rate=1|2 steps=5|6|7", flags="--threads=2")
+    trials = plan_trials(toy, list(map(str, files)), settings)
+    assert len({x.folder for x in trials}) == len({x.flags for x in trials}) == 36
+    wanted = {"--fate=crash", "--rate=2.0", "--steps=7", "--seed=2", "--threads=2"}
+    assert wanted <= set(trials[-1].flags.split())
+
+
+def test_a_random_search_repeats_extends_and_keeps_to_its_range():
+    def rates(**options):
+        settings = SweepSettings(vary="rate=log(1e-4,1) steps=int(1,2)", seeds=(0,), **options)
+        return [float(re.search("rate=(.*)", x.flags)[1]) for x in plan_trials(toy, [], settings)]
+
+    many = rates(samples=40)
+    assert many[:5] == rates(samples=5) != rates(samples=5, search_seed=1)
+    assert 1e-4 <= min(many) < 1e-3 and 0.1 < max(many) <= 1
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "name a command"),
+        (["dqn", "--vary=gama=1|2"], "did you mean --gamma"),
+        (["dqn", "--vary=gamma=0.5|2"], "must be at most 1"),
+        (["dqn", "--vary=gamma=uniform(0,1)"], "needs --samples"),
+        (["dqn", "--vary=gamma=log(0,1)", "--samples=2"], "above 0"),
+        (["dqn", "--vary=gamma"], "name=values"),
+        (["dqn", "--flags=--seed=1"], "sets each trial's --seed"),
+        (["dqn", "--samples=1000000000"], "the limit is"),
+        (["dqn", "missing.cfg"], "not found"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_starts(tmp_path, capsys, words, message):
+    assert sweep.main([*words, f"--logdir={tmp_path / 'sweep'}"]) == 2
+    assert message in capsys.readouterr().err and not (tmp_path / "sweep").exists()
+
+
+def test_a_cluster_that_does_not_answer_is_named(tmp_path, capsys):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        assert impala.main(["--actors=1", f"--ray_address={address}", f"--logdir={tmp_path}"]) == 2
+    assert f"cannot join the Ray cluster at {address}" in capsys.readouterr().err

@@ -1,0 +1,131 @@
+"""The promises that every command with a run folder keeps."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from experiments import evaluate, plot
+from rltk.__main__ import COMMANDS
+from rltk.training.checkpoints import FORMAT
+from tests.fresh import output_of, start_script
+from tests.stored.runs import FLAGS, STEPS, STORED, command, write_inputs
+from tests.support import contents, metrics_of, result_of, run_python, saved_state, wait_for
+
+every_runner = pytest.mark.parametrize("name", FLAGS)
+# The defaults, cut short. `python -m benchmarks.defaults` runs them whole.
+SHORT = "--steps=2 --eval_episodes=2 --eval_max_steps=3 --eval_attack_steps=1 --eval_restarts=1"
+SHORT += " --sample_length=3 --refit_steps=2 --rows=200 --oracle_examples=100"
+FREEZES_ONCE_SAVED = """
+import os, signal
+from rltk.training.checkpoints import Checkpoints
+from tests.stored.runs import command
+
+def save(*arguments, save=Checkpoints.save):
+    save(*arguments)
+    os.kill(os.getpid(), signal.SIGSTOP)
+
+Checkpoints.save = save
+raise SystemExit(command({name!r})({flags}))
+"""
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rltk.training.loop.draw_curve", lambda *_: None)
+
+
+def test_every_runner_is_listed_and_stored():
+    assert FLAGS.keys() == COMMANDS.keys() - {"evaluate", "plot", "sweep"}
+    assert FLAGS.keys() == {path.name for path in STORED.glob(f"format-{FORMAT}/*")}
+
+
+def test_help_and_flag_errors_answer_without_tensorflow():
+    script = """
+import sys
+from rltk.__main__ import COMMANDS, run
+for name in COMMANDS:
+    assert (run(name, ["--help"]), run(name, ["--no_such_flag"])) == (0, 2)
+assert not {"tensorflow", "ray"} & sys.modules.keys()
+"""
+    assert run_python("-c", script)[0].count("--flagfile=FILE") == len(COMMANDS)
+
+
+@every_runner
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--stesp=1", "did you mean --steps"),
+        ("--steps=many", "--steps=many"),
+        ("--seed=-1", "at least 0"),
+        ("--flagfile=absent.cfg", "not found"),
+        ("run", "stray word"),
+    ],
+)
+def test_a_bad_flag_gives_one_line_and_no_folder(name, flag, message, capsys):
+    assert command(name)([flag]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line and not os.listdir()
+
+
+@every_runner
+def test_the_defaults_run_and_record_their_flags(name, capsys):
+    assert command(name)(["--dry_run"]) == 0
+    known = capsys.readouterr().out
+    flags = [flag for flag in SHORT.split() if f"{flag.partition('=')[0]}=" in known]
+    assert command(name)(flags) == 0
+    [folder] = Path("runs").iterdir()
+    assert int(metrics_of(folder)[-1]["step"]) == result_of(folder)["steps"] >= 2
+    assert command(name)([f"--flagfile={folder / 'flags.cfg'}", "--dry_run"]) == 0
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(STORED.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
+def test_a_released_run_survives_untidy_files_a_rival_a_kill_and_damage(stored, tmp_path, capsys):
+    name, folder = stored.name, shutil.copytree(stored, tmp_path / "run")
+    # The run was made from tidy files. It would be refused if these were read any differently.
+    write_inputs(name, untidy=True)
+    flags = ["--flagfile=run.cfg", "--logdir=run", f"--steps={2 * STEPS}"]
+    script = FREEZES_ONCE_SAVED.format(name=name, flags=flags)
+    first = start_script(script, tmp_path)
+    try:
+        is_frozen = lambda: psutil.Process(first.pid).status() == psutil.STATUS_STOPPED  # noqa: E731
+        assert wait_for(is_frozen, first.is_alive), output_of(tmp_path)[1]
+        before = contents(folder)
+        assert command(name)(flags) == 2
+        assert "another process is using" in capsys.readouterr().err and contents(folder) == before
+    finally:
+        first.kill()
+        first.join()
+    assert first.exitcode == -signal.SIGKILL
+    reached, newest = saved_state(folder), max(folder.glob("checkpoints/*"))
+    newest.write_bytes(newest.read_bytes()[:-50])
+
+    assert command(name)(flags) == 0
+    messages = capsys.readouterr().err
+    assert "is damaged" in messages and f"from step {STEPS}." in messages
+    np.testing.assert_equal(saved_state(folder), reached)
+    rows = metrics_of(folder)
+    assert result_of(folder)["steps"] == int(rows[-1]["step"]) == 2 * STEPS
+    for old, new in zip(metrics_of(stored), rows, strict=False):
+        assert old.items() <= new.items()
+
+
+def test_a_run_does_not_write_over_the_file_that_it_reads(capsys):
+    Path("sample.txt").write_text(text := "my only copy\n" * 99)
+    assert command("char_rnn")(["--data=sample.txt", "--logdir=.", "--hidden=2"]) == 2
+    assert "holds sample.txt" in capsys.readouterr().err and Path("sample.txt").read_text() == text
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format-*/dqn")))
+def test_a_released_policy_is_scored_and_its_run_plotted(stored, capsys):
+    shutil.copytree(stored, "run")
+    assert evaluate.main(["--logdir=run", "--eval_episodes=1"]) == 0
+    assert plot.main(["run", "--metric=loss"]) == 0
+    assert "| run " in capsys.readouterr().out
