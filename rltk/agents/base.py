@@ -49,7 +49,7 @@ class Cadence:
     def updates_by(self, step: Any) -> Any:
         """How many updates are due in all, once `step` (an int or a tensor) steps are taken."""
         rounds = step // self.every - (max(self.start, 1) - 1) // self.every
-        return self.updates * (tf.maximum if tf.is_tensor(step) else max)(rounds, 0)
+        return self.updates * (max if isinstance(step, int) else tf.maximum)(rounds, 0)
 
     def next_stop(self, step: Any) -> Any:
         """The first step after `step` at which updates may be due."""

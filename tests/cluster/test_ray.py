@@ -143,6 +143,7 @@ def cluster(home):
     subprocess.run([ray, "get-auth-token", "--generate"], env=variables, capture_output=True)
     with tempfile.TemporaryDirectory() as folder:
         head = f"--head --port={port} --include-dashboard=false --temp-dir={folder}"
+        head += " --ray-client-server-port=0"
         for index, own in enumerate((head, f"--address=127.0.0.1:{port}")):
             command = [ray, *common.split(), *own.split()]
             with (log := home / f"node{index}.txt").open("w") as out:

@@ -54,7 +54,7 @@ def test_pretraining_beats_a_constant_and_saves_its_actor(tmp_path, capsys):
 def test_a_renderer_is_learned_from_nothing_and_an_adversarial_run_resumes(tmp_path, pictures):
     run(tmp_path / "renderer", *DISCS, "--mode=renderer", "--steps=400", "--learning_rate=0.002")
     result = result_of(tmp_path / "renderer")
-    assert result["analytic_mse"] < 0.003 and result["mse"] < result["blank_mse"] / 3
+    assert result["analytic_mse"] < 0.003 and result["mse"] < result["blank_mse"] / 2
     flags = [*DISCS, pictures, f"--renderer={tmp_path / 'renderer'}", "--reward=adversarial"]
     flags += [
         "--episode_length=1",

@@ -19,7 +19,8 @@ from rltk.errors import UserError, missing_extra
 # Despite its name, this is what keeps Ray on loopback, on Linux too. Otherwise it finds an outside
 # interface by opening a socket towards a public DNS server.
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0"}
+# With reporting off, the head of a cluster still posts once to say so, unless it has no URL.
+NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
 # Set in a sweep's trial, whose actors share the cores that were set aside for it.
 IN_TRIAL = "RLTK_IN_TRIAL"
 _STORE_BYTES = 2**30
