@@ -1,9 +1,11 @@
 """Running rltk and its peers, each timing in a process of its own.
 
 A peer's script takes one JSON argument with `method`, `threads` and `flags`, the last in rltk's
-names. It ends by printing JSON with `steps`, `updates`, `train_seconds` and `compile_seconds`.
+names. It ends by printing JSON with `steps`, `updates`, `train_seconds` and `compile_seconds`,
+and with `eval_return_mean` if the flags have `eval_episodes`.
 """
 
+import csv
 import dataclasses
 import json
 import os
@@ -93,13 +95,29 @@ class Peer:
         return json.loads(_run(command, f"listing the packages of {self.name}")[0])
 
 
-def time_rltk(method: str, flags: dict[str, Any]) -> Timing:
-    """Trains once through the ordinary command. The speed includes logging but not compiling."""
+class Run(NamedTuple):
+    """A finished command: its result.json, its rows of metrics, and its process's seconds."""
+
+    result: dict[str, Any]
+    rows: list[dict[str, str]]
+    seconds: float
+
+
+def run_rltk(method: str, flags: dict[str, Any]) -> Run:
+    """Runs the ordinary command. Unless `flags` say otherwise, it evaluates only one episode."""
     with tempfile.TemporaryDirectory() as logdir:
-        flags = flags | {"logdir": logdir, "eval_every": 0, "eval_episodes": 1}
+        usual = {"logdir": logdir, "eval_every": 0, "eval_episodes": 1}
+        flags = flags | {name: x for name, x in usual.items() if name not in flags}
         words = [f"--{name}={format_value(value)}" for name, value in flags.items()]
         _, seconds = _run([sys.executable, "-m", f"experiments.{method}", *words], "rltk")
         result = json.loads(Path(logdir, "result.json").read_text("utf-8"))
+        rows = csv.DictReader(Path(logdir, "metrics.csv").read_text("utf-8-sig").splitlines())
+        return Run(result, list(rows), seconds)
+
+
+def time_rltk(method: str, flags: dict[str, Any]) -> Timing:
+    """Trains once. The speed includes logging but not compiling."""
+    result, _, seconds = run_rltk(method, flags)
     return _timing(result["steps_per_second"], result, seconds)
 
 

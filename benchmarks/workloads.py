@@ -53,7 +53,7 @@ def _rollouts(flags: dict[str, Any]) -> int:
     return flags["steps"] // (flags["num_envs"] * flags["rollout_length"])
 
 
-_DQN = {
+DQN: dict[str, Any] = {
     "env": "CartPole-v1",
     "hidden": (64, 64),
     "double": False,
@@ -68,7 +68,7 @@ _DQN = {
     "target_every": 500,
 }
 
-_ATARI = _DQN | {
+_ATARI = DQN | {
     "env": "ALE/Pong-v5",
     "num_envs": 1,
     "hidden": (512,),
@@ -85,7 +85,7 @@ _ATARI = _DQN | {
     "eval_max_steps": 10,
 }
 
-_PPO = {
+PPO = {
     "env": "CartPole-v1",
     "hidden": (64, 64),
     "activation": "tanh",
@@ -121,7 +121,7 @@ WORKLOADS = (
     Workload(
         method="dqn",
         label="DQN, 1 environment, replay 1e5",
-        flags=_DQN | {"num_envs": 1, "replay_size": 100_000},
+        flags=DQN | {"num_envs": 1, "replay_size": 100_000},
         updates=_replay_updates,
         peer=SB3,
         peer_steps=20_000,
@@ -130,7 +130,7 @@ WORKLOADS = (
     Workload(
         method="dqn",
         label="DQN, 10 environments, replay 1e4",
-        flags=_DQN | {"num_envs": 10, "replay_size": 10_000},
+        flags=DQN | {"num_envs": 10, "replay_size": 10_000},
         updates=_replay_updates,
         peer=REJAX,
         peer_steps=150_000,
@@ -150,7 +150,7 @@ WORKLOADS = (
     Workload(
         method="ppo",
         label="PPO, 8 environments",
-        flags=_PPO,
+        flags=PPO,
         updates=_rollouts,
         peer=SB3,
         peer_steps=30 * 1024,
@@ -159,7 +159,7 @@ WORKLOADS = (
     Workload(
         method="ppo",
         label="PPO, 8 environments",
-        flags=_PPO,
+        flags=PPO,
         updates=_rollouts,
         peer=REJAX,
         peer_steps=250 * 1024,

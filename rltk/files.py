@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from rltk.errors import UserError
 
+PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.

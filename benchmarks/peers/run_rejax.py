@@ -60,6 +60,18 @@ def build_ppo(flags: dict[str, Any]) -> tuple[Any, str]:
     return algorithm, "actor_ts"
 
 
+def score_ppo(algorithm: Any, weights: Any, key: Any, episodes: int) -> float:
+    """The mean return of the likeliest actions."""
+    from rejax.evaluate import evaluate
+
+    def act(observation: Any, _: Any) -> Any:
+        return algorithm.actor.apply(weights, observation[None], method="_action_dist").mode()[0]
+
+    env, parameters = algorithm.env, algorithm.env_params
+    limit = parameters.max_steps_in_episode
+    return float(evaluate(act, key, env, parameters, episodes, limit)[1].mean())
+
+
 BUILDERS = {"dqn": build_dqn, "ppo": build_ppo}
 
 
@@ -90,7 +102,7 @@ def main() -> None:
     start = time.perf_counter()
     compiled = jax.jit(train).lower(key).compile()
     ready = time.perf_counter()
-    steps, updates, _ = jax.block_until_ready(compiled(key))
+    steps, updates, weights = jax.block_until_ready(compiled(key))
     train_seconds = time.perf_counter() - ready
     result = {
         "steps": int(steps),
@@ -100,6 +112,8 @@ def main() -> None:
         "train_seconds": train_seconds,
         "compile_seconds": ready - start,
     }
+    if episodes := job["flags"].get("eval_episodes"):
+        result["eval_return_mean"] = score_ppo(algorithm, weights, key, episodes)
     print(json.dumps(result))
 
 

@@ -10,6 +10,7 @@ import gymnasium
 import torch
 from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecFrameStack
 
 gymnasium.register_envs(ale_py)
@@ -106,6 +107,9 @@ def main() -> None:
         "train_seconds": train_seconds,
         "compile_seconds": 0.0,
     }
+    if episodes := job["flags"].get("eval_episodes"):
+        envs = make_vec_env(job["flags"]["env"], episodes)
+        result["eval_return_mean"] = float(evaluate_policy(model, envs, episodes)[0])
     print(json.dumps(result))
 
 

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 from rltk.data.finding import find_files
 from rltk.errors import UserError, warn
+from rltk.files import PathLike
 
 MAX_BYTES = 2**32
 MAX_PIXELS = 2**26
@@ -19,12 +20,13 @@ SUFFIXES += (".tif", ".tiff", ".webp")
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 
 
-def read_images(folder: Path, size: int, note: Callable[[str], None] = warn) -> np.ndarray:
+def read_images(folder: PathLike, size: int, note: Callable[[str], None] = warn) -> np.ndarray:
     """The images in and under `folder`, in order of path, as uint8 `[N, size, size, C]`.
 
     Each is turned upright, laid on white, scaled and cropped about its centre. C is 1 if all are
     grey, and otherwise 3. Hidden files are left out; so are damaged ones, of which `note` hears.
     """
+    folder = Path(folder)
     return read_files(find_images(folder, note), size, folder, note)[0]
 
 
@@ -53,10 +55,10 @@ def read_files(
     return images[: len(read), ..., :1].copy() if is_grey else images[: len(read)], read
 
 
-def read_picture(path: Path, max_pixels: int = MAX_PIXELS) -> np.ndarray:
+def read_picture(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """One image file at its own size, upright and laid on white, as uint8 `[H, W, 3]`."""
     try:
-        return np.asarray(_open_upright(path, None, max_pixels))
+        return np.asarray(_open_upright(Path(path), None, max_pixels))
     except Exception as error:
         raise UserError(f"cannot read {path}: {_cause(error)}") from error
 

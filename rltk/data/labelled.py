@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from rltk.data.builtin import has_mnist, load_mnist, make_shapes
 from rltk.data.images import find_images, fit_square, read_files
 from rltk.errors import UserError, warn
-from rltk.files import user_path
+from rltk.files import PathLike, user_path
 
 _SPLITS = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
 
@@ -22,11 +22,12 @@ class Labelled(NamedTuple):
     names: list[str]
 
 
-def read_classes(folder: Path, size: int) -> Labelled:
+def read_classes(folder: PathLike, size: int) -> Labelled:
     """Reads as `read_images` does. Each subfolder with images in it, at any depth, is a class.
 
     Top folders such as `train` and `test` are merged, since the split is made afresh.
     """
+    folder = Path(folder)
     paths = find_images(folder)
     if loose := [path for path in paths if path.parent == folder]:
         raise UserError(f"{loose[0]} has no class; put each class's images in a folder of its own")

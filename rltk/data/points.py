@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from rltk.errors import UserError, warn
+from rltk.files import PathLike
 from rltk.tables import Table, read_table
 
 MAX_VALUES = 2**27
@@ -23,7 +24,7 @@ class Points(NamedTuple):
 
 
 def read_points(
-    path: Path,
+    path: PathLike,
     columns: Sequence[str] = (),
     array: str = "",
     note: Callable[[str], None] = warn,
@@ -36,6 +37,7 @@ def read_points(
         array: The array to read from an `.npz` file that holds several.
         note: Hears of the row and column numbers that data-frame libraries add.
     """
+    path = Path(path)
     suffix = path.suffix.lower()
     if array and suffix != ".npz":
         raise UserError(f"{path} is not an .npz file, so it has no array called {array}")

@@ -2,6 +2,7 @@
 
 import collections
 import importlib
+import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from rltk.data.finding import find_files
 from rltk.errors import UserError, warn
-from rltk.files import read_text
+from rltk.files import PathLike, read_text
 
 MAX_BYTES = 2**28
 _SAMPLE_BYTES = 2**20
@@ -37,12 +38,13 @@ class Vocabulary:
         return [self.symbols[token] for token in tokens]
 
 
-def read_corpus(paths: Sequence[Path], encoding: str = "") -> str:
+def read_corpus(paths: PathLike | Sequence[PathLike], encoding: str = "") -> str:
     """The text of files, and of the .txt, .md and .rst files under folders, one after another.
 
     Without an `encoding`, that of each file is detected. Accents are composed.
     """
-    files = [file for path in paths for file in (_find_texts(path) if path.is_dir() else [path])]
+    named = map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)
+    files = [file for path in named for file in (_find_texts(path) if path.is_dir() else [path])]
     if sum(file.stat().st_size for file in files if file.exists()) > MAX_BYTES:
         raise UserError(f"the text is larger than the limit of {MAX_BYTES:,} bytes")
     texts = [read_text(file, MAX_BYTES, encoding or _detect).strip("\n") for file in files]

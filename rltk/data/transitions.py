@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rltk.errors import UserError
-from rltk.files import atomic_file
+from rltk.files import PathLike, atomic_file
 
 FORMAT = 1
 MAX_BYTES = 2**33
@@ -22,7 +22,7 @@ _MASKS = ("action_mask", "next_action_mask")
 
 
 def read_transitions(
-    path: Path,
+    path: PathLike,
     *,
     required: Iterable[str] = (),
     min_rows: int = 1,
@@ -56,13 +56,16 @@ def read_transitions(
         raise UserError(f"{path} is damaged, or is not an .npz file: {error}") from error
 
 
-def write_transitions(path: Path, columns: Mapping[str, Any]) -> None:
+def write_transitions(path: PathLike, columns: Mapping[str, Any]) -> None:
     """Checks `columns` as `read_transitions` would, and writes them compressed and atomically."""
     arrays = {name: np.asarray(column) for name, column in columns.items()}
     for name, array in arrays.items():
         _require_numbers(name, array.dtype)
     arrays = _checked(arrays, (), 1, None) | {"format": np.array(FORMAT)}
-    with atomic_file(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+    with (
+        atomic_file(Path(path)) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)

@@ -1,13 +1,12 @@
 """Masks: which parts of a picture matter most."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError, describe_failure, missing_extra
-from rltk.files import user_path
+from rltk.files import PathLike, user_path
 from rltk.graph import checked_arguments
 from rltk.graph.types import TensorLike
 from rltk.settings.loading import load_callable
@@ -46,7 +45,7 @@ class SaliencyMask:
         path: timm's weights as a `.safetensors` file. By default, fetched from Hugging Face.
     """
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: PathLike | None = None) -> None:
         self._path, self._weights = path, _load_resnet(path)
 
     def __call__(self, images: TensorLike) -> tf.Tensor:
@@ -106,7 +105,7 @@ def _padded(images: tf.Tensor, pixels: int) -> tf.Tensor:
     return tf.pad(images, [[0, 0], [pixels] * 2, [pixels] * 2, [0, 0]], "SYMMETRIC")
 
 
-def _load_resnet(path: Path | None) -> Mapping[str, np.ndarray]:
+def _load_resnet(path: PathLike | None) -> Mapping[str, np.ndarray]:
     try:
         from huggingface_hub import hf_hub_download
         from safetensors.numpy import load_file

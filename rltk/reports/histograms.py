@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from rltk.files import PathLike
 from rltk.reports.figures import metric_label, new_figure, save_figure
 
 
 def save_histograms(
-    arrays: Sequence[np.ndarray], names: Sequence[str], x_label: str, bins: int, folder: Path
+    arrays: Sequence[np.ndarray], names: Sequence[str], x_label: str, bins: int, folder: PathLike
 ) -> list[np.ndarray]:
     """Draws each array's values in `folder/<name>.png`, and returns the counts in its bins."""
     all_counts = []
@@ -23,6 +24,6 @@ def save_histograms(
             axes = figure.subplots()
             axes.stairs(counts, edges, fill=True, color="#0072B2")
             axes.set(title=metric_label(name), xlabel=x_label, ylabel="Count")
-        save_figure(figure, folder / f"{name}.png", dpi=100)
+        save_figure(figure, Path(folder, f"{name}.png"), dpi=100)
         all_counts.append(counts)
     return all_counts

@@ -1,6 +1,5 @@
 """Logged transitions as a learner's first experience."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from rltk.data.transitions import Columns, read_transitions, require_rows
 from rltk.envs import EnvSpec, placeholders
 from rltk.envs.spaces import discrete_actions, map_space
 from rltk.errors import UserError
+from rltk.files import PathLike
 from rltk.graph import state_variable
 from rltk.graph.nests import name_leaves
 from rltk.training.columns import column_names
@@ -30,7 +30,7 @@ class Demonstrations:
         fingerprint: A digest of them, for `Job.fingerprint`.
     """
 
-    def __init__(self, path: Path, spec: EnvSpec, learner: Learner, num_envs: int) -> None:
+    def __init__(self, path: PathLike, spec: EnvSpec, learner: Learner, num_envs: int) -> None:
         self._columns = _read_for(path, spec)
         self.rows, self._num_envs = len(self._columns["reward"]), num_envs
         self.fingerprint = digest(self._columns[name] for name in sorted(self._columns))
@@ -62,7 +62,7 @@ class Demonstrations:
         session.run(self._mark_loaded)
 
 
-def _read_for(path: Path, spec: EnvSpec) -> Columns:
+def _read_for(path: PathLike, spec: EnvSpec) -> Columns:
     """The columns that `spec` has, in its dtypes, with `first` set at every break."""
     specs, space = column_names(spec.transition()), spec.action_space
     actions = discrete_actions(spec) if isinstance(space, spaces.Discrete) else None

@@ -8,6 +8,7 @@ import numpy as np
 
 from rltk.envs.failures import explain_env_error
 from rltk.errors import UserError
+from rltk.files import PathLike, policy_folder
 from rltk.reports.animation import GifRecorder
 from rltk.training import evaluation
 from rltk.training.environments import EnvSource
@@ -15,7 +16,7 @@ from rltk.training.export import load_policy
 
 
 def score_policy(
-    path: Path,
+    path: PathLike,
     source: EnvSource,
     episodes: int,
     *,
@@ -24,9 +25,9 @@ def score_policy(
     epsilon: float = 0.0,
     before_step: Callable[[], object] | None = None,
 ) -> np.ndarray:
-    """The returns of the policy exported at `path`, on the episodes that a run's `seed` gives."""
+    """The returns of the policy or run at `path`, on the episodes that a run's `seed` gives."""
     with (
-        contextlib.closing(load_policy(path, source.spec)) as actor,
+        contextlib.closing(load_policy(policy_folder(Path(path)), source.spec)) as actor,
         contextlib.closing(source.host_envs(min(episodes, evaluation.MAX_ENVS))) as envs,
     ):
         cap = evaluation.step_cap(source, max_steps)
@@ -37,9 +38,9 @@ def score_policy(
 
 
 def film_policy(
-    path: Path,
+    path: PathLike,
     source: EnvSource,
-    gif: Path,
+    gif: PathLike,
     *,
     seed: int = 0,
     max_steps: int = 0,
@@ -47,7 +48,7 @@ def film_policy(
 ) -> None:
     """Records the first episode of `score_policy` as an animated GIF."""
     with (
-        contextlib.closing(load_policy(path, source.spec)) as actor,
+        contextlib.closing(load_policy(policy_folder(Path(path)), source.spec)) as actor,
         contextlib.closing(source.host_envs(1, render=True)) as envs,
     ):
         recorder = GifRecorder(source.frames_per_second)
@@ -66,4 +67,4 @@ def film_policy(
         evaluation.play_episodes(
             actor, envs, 1, evaluation.episode_seed(seed), cap, capture, epsilon
         )
-    recorder.save(gif)
+    recorder.save(Path(gif))

@@ -13,6 +13,7 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 from tqdm import tqdm
 
+from rltk.files import PathLike
 from rltk.graph.fusion import compiled
 from rltk.painting import Painter, Painting, Scene, refine_strokes, render_alpha
 from rltk.painting.files import SHIPPED_ACTOR, load_weights
@@ -216,7 +217,7 @@ def _resized(image: np.ndarray, zoom: float, shape: tuple[int, ...]) -> np.ndarr
 
 
 def paint_picture(
-    image: np.ndarray, strokes: int = 2_000, *, refine: int = 20, actor: Path | None = None
+    image: np.ndarray, strokes: int = 2_000, *, refine: int = 20, actor: PathLike | None = None
 ) -> tuple[Painting, np.ndarray]:
     """Paints a uint8 `[H, W, 3]` image. Returns the strokes, and the float32 canvas in [0, 1].
 
