@@ -34,7 +34,8 @@ def run_command(
     """
     argv = sys.argv[1:] if argv is None else argv
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(argv):
-        print(f"{(about or '').strip()}\n\n{describe_flags(groups)}")
+        # One write, so that a reader such as `head` cannot leave between two.
+        sys.stdout.write(f"{(about or '').strip()}\n\n{describe_flags(groups)}\n")
         return 0
     _quieten_tensorflow()
     try:
