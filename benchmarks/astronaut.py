@@ -22,7 +22,7 @@ def _pixels(source: Path | io.BytesIO) -> np.ndarray:
     return np.asarray(Image.open(source).convert("RGB")) / 255
 
 
-def _paint(picture: Path, refine: int) -> None:
+def _paint(picture: Path, refine: int) -> np.ndarray:
     logdir = picture.with_name(f"refine-{refine}")
     flags = [f"--image={picture}", f"--strokes={_STROKES}", f"--refine={refine}"]
     started = time.perf_counter()
@@ -34,11 +34,12 @@ def _paint(picture: Path, refine: int) -> None:
     error, gap = (np.mean((canvas - _pixels(x)) ** 2) for x in (picture, io.BytesIO(bytes(drawn))))
     strokes = json.loads((logdir / "result.json").read_text("utf-8"))["strokes"]
     print(f"refine {refine}: {strokes} strokes, {seconds:.0f} s, error {error:.5f}, SVG {gap:.5f}")
+    return np.round(255 * canvas).astype(np.uint8)
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if sys.argv[1:] else "runs/astronaut")
     folder.mkdir(parents=True, exist_ok=True)
     Image.fromarray(data.astronaut()).save(folder / "astronaut.png")
-    for steps in (0, 20):
-        _paint(folder / "astronaut.png", steps)
+    panels = [data.astronaut(), *(_paint(folder / "astronaut.png", steps) for steps in (0, 20))]
+    Image.fromarray(np.hstack(panels)).save(folder / "astronaut.jpg", quality=85)

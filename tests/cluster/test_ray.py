@@ -133,8 +133,8 @@ def cluster(home):
     """The address of two nodes that `ray start` made on loopback, with one CPU each."""
     # Where this file exists, Ray does not ask metadata addresses which cloud it is on.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        port, client_port = (probe.getsockname()[1] for probe in (a, b))
     common = "start --block --node-ip-address=127.0.0.1 --num-cpus=1 --num-gpus=0"
     common += ' --resources={"TPU":0} --object-store-memory=100000000 --disable-usage-stats'
     common += " --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0"
@@ -143,7 +143,7 @@ def cluster(home):
     subprocess.run([ray, "get-auth-token", "--generate"], env=variables, capture_output=True)
     with tempfile.TemporaryDirectory() as folder:
         head = f"--head --port={port} --include-dashboard=false --temp-dir={folder}"
-        head += " --ray-client-server-port=0"
+        head += f" --ray-client-server-port={client_port}"
         for index, own in enumerate((head, f"--address=127.0.0.1:{port}")):
             command = [ray, *common.split(), *own.split()]
             with (log := home / f"node{index}.txt").open("w") as out:
