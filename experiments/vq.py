@@ -11,7 +11,7 @@ import numpy as np
 
 import rltk
 from rltk import data
-from rltk.data.builtin import make_shapes
+from rltk.data.builtin import builtin_name, make_shapes
 from rltk.data.labelled import default_classes
 from rltk.files import user_path
 from rltk.settings import RunSettings, VQSettings, run_command
@@ -20,9 +20,10 @@ from . import RECIPES
 
 
 def _load(settings: VQSettings) -> np.ndarray:
-    if settings.data == "mnist":
+    key = builtin_name(settings.data, ("mnist", "shapes"))
+    if key == "mnist":
         return data.load_mnist(settings.image_size or 4 * settings.patch_size)[0]
-    if settings.data == "shapes":
+    if key == "shapes":
         return make_shapes(settings.image_size or 4 * settings.patch_size)
     folder = user_path(settings.data)
     return data.read_images(folder, settings.image_size or 8 * settings.patch_size)

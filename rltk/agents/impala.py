@@ -62,12 +62,18 @@ class _IMPALALearner(GradientLearner):
     def learn(self, rollout: Transition, key: TensorLike) -> Metrics:
         if self.settings.squash_rewards:
             rollout = rollout._replace(reward=returns.squash_rewards(rollout.reward))
-        # Only the first of the actor's states is used: the rest came from older weights.
+        # The actor's states came from older weights, so the learner makes its own from the first.
         timestep = merge_time(rollout.timestep)._replace(first=rollout.timestep.first)
         state = map_leaves(lambda states: states[0], rollout.extras["state"])
         now = self.policy.predict(timestep, state, key, is_training=True)
         log_prob = now.distribution.log_prob(merge_time(rollout.extras["raw_action"]))
         log_rhos = tf.reshape(log_prob, rollout.reward.shape) - rollout.extras["log_prob"]
+        reached = tf.nest.map_structure(
+            lambda old, last: tf.concat([old[:-1], tf.stop_gradient(last)[None]], 0),
+            rollout.extras["next_state"],
+            now.state,
+        )
+        rollout = rollout._replace(extras=rollout.extras | {"next_state": reached})
         batch = self.make_batch(rollout, now, key, log_rhos=log_rhos)
         metrics = self.descend(batch, now, scale=rollout.reward.shape.num_elements())
         drift = {"log_ratio": tf.reduce_mean(tf.abs(log_rhos))}

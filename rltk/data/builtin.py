@@ -1,13 +1,24 @@
 """Data that need no file from the user."""
 
 import importlib.util
+import os
+from collections.abc import Collection
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from rltk.data.images import fit_square
 from rltk.data.points import Points
-from rltk.errors import missing_extra
+from rltk.errors import missing_extra, warn
+
+
+def builtin_name(name: str, known: Collection[str]) -> str:
+    """`name` in lower case if it is one of the `known` sets, and otherwise empty."""
+    if name.lower() not in known:
+        return ""
+    if os.path.isdir(name):
+        warn(f"--data={name} names a built-in set; for your folder, give --data=./{name}")
+    return name.lower()
 
 
 def has_mnist() -> bool:

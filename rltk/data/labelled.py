@@ -1,17 +1,20 @@
 """Images with classes."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from rltk.data.builtin import has_mnist, load_mnist, make_shapes
+from rltk.data.builtin import builtin_name, has_mnist, load_mnist, make_shapes
 from rltk.data.images import find_images, fit_square, read_files
 from rltk.errors import UserError, warn
 from rltk.files import PathLike, user_path
 
-_SPLITS = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
+_SPLIT = re.compile(
+    r"(train(ing)?|val(id(ation)?)?|dev|test(ing)?)([ _-]?(set|data|images))?", re.I
+)
 
 
 class Labelled(NamedTuple):
@@ -31,12 +34,15 @@ def read_classes(folder: PathLike, size: int) -> Labelled:
     paths = find_images(folder)
     if loose := [path for path in paths if path.parent == folder]:
         raise UserError(f"{loose[0]} has no class; put each class's images in a folder of its own")
-    images, paths = read_files(paths, size, folder)
-    parts = [path.parent.relative_to(folder).parts for path in paths]
-    is_split = all(len(x) > 1 and x[0].lower() in _SPLITS for x in parts)
+    parts = {path: path.parent.relative_to(folder).parts for path in paths}
+    is_split = all(_SPLIT.fullmatch(x[0]) for x in parts.values())
+    is_split &= any(len(x) > 1 for x in parts.values())
     if is_split:
         warn(f"merging the top folders of {folder}; the images are split afresh")
-    folders = ["/".join(x[is_split:]) for x in parts]
+        if unlabelled := sorted({x[0] for x in parts.values() if len(x) == 1}):
+            warn(f"skipping the images that have no class in {', '.join(unlabelled)}")
+    images, paths = read_files([x for x in paths if len(parts[x]) > is_split], size, folder)
+    folders = ["/".join(parts[path][is_split:]) for path in paths]
     names, labels = np.unique(folders, return_inverse=True)
     if len(names) < 2:
         raise UserError(f"{folder} needs a folder for each of at least 2 classes")
@@ -50,15 +56,16 @@ def default_classes() -> str:
 
 def load_classes(name: str, size: int) -> Labelled:
     """`mnist`, `shapes` or `glyphs`, or the class folders under any other `name`."""
-    if name.lower() == "mnist":
+    key = builtin_name(name, ("mnist", "shapes", "glyphs"))
+    if key == "mnist":
         images, labels = load_mnist(size)
         return Labelled(images, labels.astype(np.int32), list("0123456789"))
-    if name.lower() == "shapes":
+    if key == "shapes":
         images = make_shapes(size)
         return Labelled(
             images, np.arange(len(images), dtype=np.int32) % 3, ["ellipse", "box", "triangle"]
         )
-    if name.lower() == "glyphs":
+    if key == "glyphs":
         return make_glyphs(size)
     return read_classes(user_path(name), size)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rltk.data.builtin import jostled, load_mnist, make_shapes
+from rltk.data.builtin import builtin_name, jostled, load_mnist, make_shapes
 from rltk.data.images import find_images, read_files, read_images
 from rltk.data.photos import has_photos, load_photos
 from rltk.data.splits import Splits, split_rows
@@ -35,7 +35,8 @@ def load_pictures(name: str = "", size: int = 32, folder: str = "") -> Splits:
         size: Pixels along a side.
         folder: Where a named set was unpacked.
     """
-    key = name.lower() or default_pictures()
+    name = name or default_pictures()
+    key = builtin_name(name, ("photos", "mnist", "shapes")) or name.lower()
     if bool(folder) != (key in _NAMED):
         raise UserError(f"--data_dir goes with, and is needed for, --data={'|'.join(_NAMED)}")
     if key == "photos":

@@ -101,11 +101,11 @@ class Actor(snt.Module):
 
     def _spread(self) -> np.ndarray:
         """`[S]` logits that part a stroke's points, since a shape of no area has no gradient."""
-        rows, columns = self._brush.named("row"), self._brush.named("column")
         logits = self._brush.named("opacity").astype(np.float32) - self._brush.named("width")
-        if rows.sum() > 1:
-            turns = np.arange(rows.sum()) / rows.sum() + 1 / 8
-            logits[rows], logits[columns] = (f(2 * np.pi * turns) / 2 for f in (np.sin, np.cos))
+        for axis, wave in (("row", np.sin), ("column", np.cos)):
+            if (count := self._brush.named(axis).sum()) > 1:
+                turns = np.arange(count) / count + 1 / 8
+                logits[self._brush.named(axis)] = wave(2 * np.pi * turns) / 2
         return logits
 
 

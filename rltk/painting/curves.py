@@ -66,6 +66,12 @@ class Curve(Brush):
         axis = (end - span) * dx, (end - span) * dy, end * dx, end * dy
         return Outline(path, (numbers[8], numbers[9]), axis)
 
+    def canonical(self, shapes: np.ndarray) -> np.ndarray:
+        shapes = self.as_drawn(shapes)
+        backwards = shapes[..., [4, 5, 2, 3, 0, 1, 7, 6, 9, 8][: len(self.fields)]]
+        backwards[..., 2:4] = 1 - backwards[..., 2:4]
+        return np.where(shapes[..., :1] > shapes[..., 4:5], backwards, shapes)
+
     def _as_curve(self, shape: Sequence[Any], library: ModuleType) -> Sequence[Any]:
         return shape
 

@@ -48,6 +48,10 @@ def read_setting(field: dataclasses.Field, text: str) -> Any:
     """The value that `text` gives `field`, within its bounds."""
     try:
         value = parse_value(field.type, text)
+        if isinstance(value, str) and {"\n", "\r"} & set(value):
+            raise UserError(
+                f"--{field.name} must be one line, as in a flagfile; in text, write \\n"
+            )
         if choices := field.metadata["choices"]:
             value = value.lower()
             if value not in choices:

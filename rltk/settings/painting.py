@@ -73,7 +73,10 @@ class PaintSettings(
         needs="mode=ddpg",
     )
     renderer: str = setting(
-        "", "The folder of a --mode=renderer run. Empty: the analytic one.", needs="mode=ddpg"
+        "",
+        "The folder of a --mode=renderer run, to paint with or to train further. "
+        "Empty: the analytic one.",
+        needs="mode=ddpg|renderer",
     )
     raster: bool = setting(
         False, "Play episodes on the reference raster; learn through --renderer."
@@ -126,5 +129,8 @@ class PictureSettings(Settings):
     )
     strokes: int = setting(2_000, "The most strokes to use.", minimum=1, maximum=100_000)
     refine: int = setting(
-        20, "Gradient steps on each action; 0 leaves the agent alone.", minimum=0, maximum=10_000
+        20,
+        "Gradient steps on each action; 0 keeps strokes as the actor drew them.",
+        minimum=0,
+        maximum=10_000,
     )

@@ -66,3 +66,8 @@ class SeqGANSettings(
     rollouts: int = setting(16, "Completions of each prefix.", minimum=1, maximum=1024)
     rollout_tau: float = setting(0.2, "How fast the rollout network follows.", above=0, maximum=1)
     baseline: bool = setting(True, "Subtract the batch's mean reward at each place.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.baseline and self.batch_size == 1:
+            raise UserError("--batch_size=1 needs --nobaseline, or every advantage is 0")

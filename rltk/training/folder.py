@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 
 from rltk.errors import UserError
-from rltk.files import PARTIAL_SUFFIX, user_path, writing
+from rltk.files import PARTIAL_SUFFIX, user_path, write_text, writing
 from rltk.settings import Settings
 from rltk.settings.values import format_value
 
@@ -55,6 +55,12 @@ def clear_leftovers(folder: Path) -> None:
     with writing(folder):
         for path in (folder / "failure.txt", folder / "result.json", *partial):
             path.unlink(missing_ok=True)
+
+
+def record_failure(folder: Path, cause: str) -> None:
+    """Marks a run as failed, unless the result of an earlier attempt is still there."""
+    if not (folder / "result.json").exists():
+        write_text(folder / "failure.txt", f"{cause}\n")
 
 
 def flag_texts(settings: Sequence[Settings]) -> dict[str, str]:

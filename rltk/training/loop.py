@@ -79,7 +79,7 @@ def run_job(
                 return loop.train(signals)
         except Exception as error:
             with contextlib.suppress(UserError):
-                write_text(folder / "failure.txt", f"{error}\n")
+                folders.record_failure(folder, str(error))
             raise
 
 
@@ -111,8 +111,9 @@ class _Loop:
 
     def train(self, signals: StopSignals) -> dict[str, Any]:
         progress = self._progress
-        folders.clear_leftovers(self._folder)
-        write_text(self._folder / "flags.cfg", format_flags(*self._settings))
+        # A finished run keeps its result until the job has shown that it can start.
+        if not (self._folder / "result.json").exists():
+            self._open_attempt()
         self._log = MetricsLog(self._folder, progress.rows, progress.step)
         self._job.check_stop, self._job.folder = signals.check, self._folder
         bar = tqdm(total=self._run.steps, initial=progress.step, unit="step", disable=None)
@@ -121,6 +122,7 @@ class _Loop:
                 started = time.perf_counter()
                 self._job.start(self.session)
                 compile_seconds = time.perf_counter() - started
+                self._open_attempt()
                 self.session.graph.finalize()
                 self._report(bar)
                 while progress.step < self._run.steps and not self._job.is_done:
@@ -138,6 +140,10 @@ class _Loop:
                     f"command with --logdir={self._folder}",
                     signals.received,
                 ) from None
+
+    def _open_attempt(self) -> None:
+        folders.clear_leftovers(self._folder)
+        write_text(self._folder / "flags.cfg", format_flags(*self._settings))
 
     def _check(self, manifest: dict[str, Any]) -> None:
         if manifest["command"] != self._command:

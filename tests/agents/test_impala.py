@@ -7,7 +7,7 @@ from rltk.agents import IMPALAAgent
 from rltk.envs import EnvSpec, PreviousStep
 from rltk.graph import TimeStep, Transition, state_variable
 from rltk.settings import IMPALASettings
-from tests.support import initialise
+from tests.support import initialise, plain_network
 
 SPEC = EnvSpec(gymnasium.spaces.Box(0, 2, (1,)), gymnasium.spaces.Discrete(2))
 
@@ -40,6 +40,25 @@ def test_an_update_sums_the_vtrace_loss_of_a_lagging_actors_unroll(session):
     slopes = np.array([-advantages.sum() / 2, advantages.sum() / 2, -errors.sum() / 2])
     moved = -4.8e-4 * slopes / np.sqrt(0.99 + 0.01 * slopes**2 + 0.1)
     np.testing.assert_allclose(np.concatenate(session.run(tf.trainable_variables())), moved, 1e-4)
+
+
+def test_a_recurrent_learner_bootstraps_from_its_own_state(session):
+    settings = IMPALASettings(rollout_length=2, core="lstm", learning_rate=0)
+    agent, step = IMPALAAgent(settings, plain_network), state_variable("step")
+    policy = agent.make_policy(SPEC, step)
+    learner, stale = agent.make_learner(policy, SPEC, step, 1), tf.placeholder(tf.float32, [])
+    state = tf.nest.map_structure(lambda x: tf.stack([x, x]), policy.initial_state(1))
+    extras = {"raw_action": tf.zeros([2, 1], tf.int32), "log_prob": tf.fill([2, 1], -0.7)}
+    extras |= {"state": state, "next_state": tf.nest.map_structure(lambda x: x + stale, state)}
+    no = tf.zeros([2, 1], tf.bool)
+    seen = TimeStep(tf.ones([2, 1, 1]), no, None)
+    observe = learner.observe(Transition(seen, None, tf.ones([2, 1]), no, no, seen, extras, {}))
+    loss, losses = learner.update(tf.constant([0, 0]))["value_loss"], []
+    initialise(session)
+    for value in (0, 1):
+        session.run(observe, {stale: value})
+        losses.append(session.run(loss))
+    assert losses[0] == losses[1] > 0
 
 
 def test_the_previous_action_and_clipped_reward_are_shown_and_reset():

@@ -171,3 +171,7 @@ def test_two_nodes_share_the_actors_and_send_trials_home(home, cluster):
         assert gmm.main(["--steps=3", f"--seed={seed}", f"--logdir={home / str(seed)}"]) == 0
         assert_same_state(trial, home / str(seed))
         assert metrics_of(trial) == metrics_of(home / str(seed))
+
+    # Trials that have state resume beside it, whichever node takes them.
+    finish(start_python(*words, "--flags=--steps=4", cluster, cwd=home))
+    assert all("Resuming" in (x / "output.txt").read_text() for x in trials)

@@ -50,9 +50,14 @@ def test_a_mistake_is_refused_before_anything_starts(tmp_path, capsys, words, me
     assert message in capsys.readouterr().err and not (tmp_path / "sweep").exists()
 
 
-def test_a_cluster_that_does_not_answer_is_named(tmp_path, capsys):
+def test_a_cluster_that_does_not_answer_is_named_and_costs_no_result(tmp_path, capsys):
+    flags = [f"--logdir={tmp_path}", "--steps=0", "--eval_episodes=1", "--hidden="]
+    assert impala.main(flags) == 0
+    before = {name: (tmp_path / name).read_text() for name in ("result.json", "flags.cfg")}
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
-        assert impala.main(["--actors=1", f"--ray_address={address}", f"--logdir={tmp_path}"]) == 2
+        assert impala.main([*flags, "--actors=1", f"--ray_address={address}"]) == 2
     assert f"cannot join the Ray cluster at {address}" in capsys.readouterr().err
+    assert before == {name: (tmp_path / name).read_text() for name in before}
+    assert not (tmp_path / "failure.txt").exists()

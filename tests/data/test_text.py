@@ -19,6 +19,8 @@ JAPANESE = "吾輩は猫である。名前はまだ無い。どこで生れた�
         (POLISH, "cp1250"),
         (RUSSIAN, "cp1251"),
         (JAPANESE, "shift_jis"),
+        (JAPANESE, "iso2022_jp"),
+        pytest.param("plain words\n" * 100_000 + FRENCH, "cp1252", id="late accents"),
     ],
 )
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

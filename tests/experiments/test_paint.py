@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 import skimage.data
+import tensorflow.compat.v1 as tf
 from PIL import Image
 
 from experiments import paint
+from rltk.painting import Disc
 from rltk.painting.files import SHIPPED_ACTOR
+from rltk.training import paint_picture
 from tests.support import assert_same_state, result_of
 
 SMALL = [
@@ -65,6 +68,25 @@ def test_a_renderer_is_learned_from_nothing_and_an_adversarial_run_resumes(tmp_p
     for name, steps in [("whole", 5), ("parts", 3), ("parts", 5)]:
         run(tmp_path / name, *flags, f"--steps={steps}")
     assert_same_state(tmp_path / "whole", tmp_path / "parts")
+
+
+class Bar(Disc):
+    """A disc that is placed by two rows, and no column."""
+
+    fields = ("top_row", "side_row", "width")
+
+
+def brightness(images):
+    return tf.numpy_function(lambda x: x.sum(-1), [images], tf.float32)
+
+
+def test_a_users_brush_and_numpy_mask_train_and_paint_within_their_width(tmp_path, pictures):
+    flags = [*DISCS, f"--brush={__name__}:Bar", f"--mask={__name__}:brightness", "--mask_input"]
+    flags += ["--widths=0.25", "--episode_length=1", "--steps=2"]
+    run(tmp_path / "a", *flags, "--mode=pretrain")
+    run(tmp_path / "b", *flags, pictures, "--reward=cm", f"--actor={tmp_path / 'a'}")
+    painting, _ = paint_picture(np.full((8, 8, 3), 255, np.uint8), 4, actor=tmp_path / "b")
+    assert painting.strokes[:, 2].max() == pytest.approx(0.25)
 
 
 def test_the_shipped_actor_paints_a_picture_of_any_size(tmp_path):

@@ -5,7 +5,7 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 
 from experiments import adversarial, char_rnn, enas, few_shot, seqgan
-from tests.support import metrics_of, result_of
+from tests.support import metrics_of, result_of, saved_state
 
 
 def run(command, folder, flags, *more):
@@ -47,11 +47,22 @@ def test_seqgan_writes_sequences_like_the_users(tmp_path):
     assert np.isin(lines, ["the cat sat", "a dog ran off"]).mean() > 0.9
 
 
+def is_weight(name, network):
+    return name.startswith(network) and "Adam" not in name
+
+
 def test_seqgans_rewards_lower_the_oracle_loss_of_an_untrained_generator(tmp_path):
     flags = f"{SEQGAN} --vocabulary=6 --oracle_examples=500 --likelihood_steps=0 --steps=80"
     flags += " --discriminator_steps=40 --discriminator_rate=0.01 --policy_rate=0.03"
     result = run(seqgan, tmp_path, flags, "--learning_rate=0")
     assert result["oracle_loss"] < 0.7 * result["likelihood_oracle_loss"]
+    # Likelihood's weights have stood still, and the lagging ones began as they did.
+    state = saved_state(tmp_path / "run")
+    still, lagging, moved = (
+        np.concatenate([state[x].ravel() for x in sorted(state) if is_weight(x, name)])
+        for name in ("likelihood", "lagging", "generator")
+    )
+    assert 0 < np.linalg.norm(moved - lagging) < 0.3 * np.linalg.norm(moved - still)
 
 
 def test_the_enas_controller_finds_better_architectures_than_chance(tmp_path):

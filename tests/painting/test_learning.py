@@ -1,7 +1,10 @@
 """Rewards, masks and the model's losses."""
 
+import itertools
+
 import numpy as np
 import pytest
+import safetensors.numpy
 import tensorflow.compat.v1 as tf
 
 from rltk import painting
@@ -66,6 +69,22 @@ def test_saliency_finds_the_cats_eyes():
     assert (mask.min(), mask.max()) == (0, 1)
     assert mask[32:128, 128:].mean() > 2 * mask[160:].mean()
     assert np.abs(saliency(picture[..., ::-1])[0] - mask).max() > 0.05
+
+
+def test_saliency_feeds_red_to_the_networks_first_channel(tmp_path):
+    layers = {"conv1": "bn1", "layer2.0.downsample.0": "layer2.0.downsample.1"}
+    for block, index in itertools.product(("1.0", "1.1", "2.0", "2.1"), "12"):
+        layers[f"layer{block}.conv{index}"] = f"layer{block}.bn{index}"
+    weights, one = {}, np.ones(1, np.float32)
+    for conv, norm in layers.items():
+        kernel = np.float32([1, 0, 0] if conv == "conv1" else [1])
+        weights[f"{conv}.weight"] = kernel.reshape(1, -1, 1, 1)
+        weights |= {f"{norm}.{x}": one for x in ("weight", "bias", "running_mean", "running_var")}
+    safetensors.numpy.save_file(weights, tmp_path / "red.safetensors")
+    picture = np.zeros((1, 32, 32, 3), np.float32)
+    picture[:, :, :16, 0] = picture[:, :, 16:, 2] = 1
+    mask = painting.SaliencyMask(tmp_path / "red.safetensors")(picture)
+    np.testing.assert_allclose(mask[0, 5, ::31], [1, 0], atol=1e-4)
 
 
 def test_the_actors_input():

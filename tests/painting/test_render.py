@@ -77,6 +77,15 @@ def test_the_robot_brush_is_thin_opaque_and_short():
     assert set(rows) == {50} and (columns.min(), columns.max()) == (10, 39)
 
 
+@pytest.mark.parametrize("brush", [Curve(), RobotCurve()], ids=["curve", "robot"])
+def test_a_curves_label_runs_downwards_and_covers_the_same_pixels(brush):
+    shapes = uniform(8, 2, len(brush.fields))
+    shapes[..., 8:] = 1
+    labels = brush.canonical(shapes)
+    assert (labels[..., 0] <= labels[..., 4]).all() and (shapes[..., 0] > shapes[..., 4]).any()
+    np.testing.assert_allclose(*(render_alpha(x, brush, 16) for x in (shapes, labels)), atol=0.02)
+
+
 def test_blending():
     canvas, alpha, colours = uniform(2, 4, 4, 3), uniform(2, 5, 4, 4), uniform(2, 5, 3)
     np.testing.assert_array_equal(blend(canvas, 0 * alpha, colours), canvas)

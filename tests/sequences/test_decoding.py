@@ -144,6 +144,15 @@ def test_a_character_model_continues_from_logits_and_a_state(session):
     np.testing.assert_array_equal(one_hot, np.eye(4)[forced[:, 1:-1].T])
 
 
+def test_a_character_models_draws_carry_their_teacher_forced_log_probs(session):
+    model = CharRNN(4, 3, [5, 5])
+    drawn = decode(model, 4, prompt=[[1, 2], [3, 0]], seed=KEY)
+    randomise(session, model)
+    logs = tf.nn.log_softmax(model(drawn.tokens)[0])[:, 1:-1]
+    forced = tf.gather(logs, drawn.tokens[:, 2:], batch_dims=2)
+    np.testing.assert_allclose(*session.run([drawn.log_probs, forced]), atol=1e-5)
+
+
 def test_rollout_rewards_have_the_expected_share_of_ones(session):
     def share(tokens):
         return tf.reduce_mean(tf.cast(tf.equal(tokens, 1), tf.float32), 1)

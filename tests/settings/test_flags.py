@@ -154,3 +154,8 @@ def test_a_flag_that_another_switches_off_is_named(capsys):
     for words, count in ((["--atoms=9"], 1), (["--atoms=9", "--head=quantile"], 0), ([], 0)):
         assert run_command(lambda _: None, [DQNSettings], words) == 0
         assert capsys.readouterr().err.count("--atoms does nothing without --head=c51") == count
+
+
+def test_text_that_a_flagfile_could_not_hold_is_refused():
+    with pytest.raises(UserError, match="--env must be one line"):
+        EnvSettings(env="a\nb")

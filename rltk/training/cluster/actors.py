@@ -89,7 +89,7 @@ class ActorDriver(FedDriver):
         self.build(self.spec.transition(row_specs(acting.extras)))
         self._starting: dict[Any, _Worker] = {}
         self._owed: dict[Any, _Worker] = {}
-        self._hired = 0
+        self._hired = self._waits = 0
 
     def start(self, session: tf.Session) -> None:
         super().start(session)
@@ -104,11 +104,10 @@ class ActorDriver(FedDriver):
             raise UserError(f"--actors={settings.actors}, but the cluster has {cpus:g} CPUs")
         for _ in range(settings.actors):
             self._hire(deaths=0)
-        starts, waits = list(self._starting), 0
+        starts = list(self._starting)
         while late := self._ray.wait(starts, num_returns=len(starts), timeout=_WAIT_SECONDS)[1]:
             self.check_stop()
-            if (waits := waits + 1) % _WAITS_BETWEEN_NOTICES == 0:
-                warn(f"{len(late)} actors have not started; has the cluster a free CPU for each?")
+            self._count_wait(len(late))
 
     def advance(self, until: int) -> tuple[int, Totals]:
         totals: Totals = {}
@@ -116,6 +115,7 @@ class ActorDriver(FedDriver):
             # The oldest request that is answered comes first, so no actor starves.
             waiting = [*self._starting, *self._owed]
             if not (ready := self._ray.wait(waiting, timeout=_WAIT_SECONDS)[0]):
+                self._count_wait(len(self._starting))
                 break
             add_totals(totals, self._take(ready[0]))
         return self.report(totals)
@@ -128,6 +128,11 @@ class ActorDriver(FedDriver):
             self._ray.kill(worker.handle)
         self._starting, self._owed = {}, {}
         self._stack.close()
+
+    def _count_wait(self, late: int) -> None:
+        self._waits = self._waits + 1 if late else 0
+        if late and self._waits % _WAITS_BETWEEN_NOTICES == 0:
+            warn(f"{late} actors have not started; has the cluster a free CPU for each?")
 
     def _hire(self, deaths: int) -> None:
         kind = self._ray.remote(num_cpus=self._cpus, scheduling_strategy="SPREAD")(Actor)

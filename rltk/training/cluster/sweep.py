@@ -9,7 +9,7 @@ import tempfile
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 from rltk.errors import Interrupted, UserError
@@ -19,7 +19,7 @@ from rltk.reports.runs import read_run
 from rltk.settings import SweepSettings
 from rltk.training.cluster.instance import IN_TRIAL, connected, import_ray
 from rltk.training.cluster.trials import Main, Trial, plan_trials
-from rltk.training.folder import claim_folder
+from rltk.training.folder import claim_folder, record_failure
 from rltk.training.signals import StopSignals
 
 _FLAGS, _OUTPUT, _RESULT, _FAILURE = "trial.cfg", "output.txt", "result.json", "failure.txt"
@@ -27,6 +27,14 @@ _PIECE_BYTES = 2**24
 _QUIET_TUNE = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_DISABLE_SIGINT_HANDLER": "1"}
 _QUIET_TUNE |= {"TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "0"}
 _NOT_SCORES = {"steps", "train_seconds", "compile_seconds", "steps_per_second"}
+
+
+class _Home(NamedTuple):
+    """The caller's `node` and working `directory`, and the `cpus` that a trial takes there."""
+
+    node: str
+    directory: str
+    cpus: float
 
 
 def run_sweep(main: Main, flagfiles: Sequence[str], settings: SweepSettings) -> Path:
@@ -54,12 +62,6 @@ def _is_finished(folder: Path, trial: Trial) -> bool:
     return (run / _FLAGS).read_text("utf-8") == trial.flags
 
 
-def _record_failure(run: Path, cause: str) -> None:
-    """A result that is still there is that of an earlier sweep, and stays good."""
-    if not (run / _RESULT).exists():
-        write_text(run / _FAILURE, f"{cause}\n")
-
-
 def _last_words(run: Path) -> str:
     output = (run / _OUTPUT).read_text("utf-8") if (run / _OUTPUT).exists() else ""
     return output.strip().rpartition("\n")[2].removeprefix("error: ")
@@ -71,7 +73,8 @@ def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings
     )
     with contextlib.ExitStack() as stack:
         ray = stack.enter_context(connected(settings.ray_address, cpus))
-        if max(node["Resources"].get("CPU", 0) for node in ray.nodes()) < settings.cpus_per_trial:
+        cpus_of = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in ray.nodes()}
+        if max(cpus_of.values()) < settings.cpus_per_trial:
             raise UserError(f"no node has --cpus_per_trial={settings.cpus_per_trial}")
         tune, signals = importlib.import_module("ray.tune"), stack.enter_context(StopSignals())
         stack.enter_context(mock.patch.dict(os.environ, _QUIET_TUNE))
@@ -79,11 +82,12 @@ def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings
         stack.enter_context(
             mock.patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()])
         )
-        home, here = ray.get_runtime_context().get_node_id(), os.getcwd()
+        node = ray.get_runtime_context().get_node_id()
+        home = _Home(node, os.getcwd(), min(cpus_of[node], settings.cpus_per_trial))
 
         class Run(tune.Trainable):  # type: ignore[name-defined]
             def step(self) -> dict[str, Any]:
-                _run_trial(main, self.config["trial"], folder, home, here)
+                _run_trial(main, self.config["trial"], folder, home)
                 return {"done": True}
 
         class Watcher(tune.Callback):  # type: ignore[name-defined]
@@ -98,7 +102,7 @@ def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings
 
             def on_trial_error(self, trial: Any, **_: Any) -> None:
                 run = folder / trial.config["trial"].folder
-                _record_failure(run, f"the trial's process failed: {trial.get_error()}")
+                record_failure(run, f"the trial's process failed: {trial.get_error()}")
                 _announce(folder, trial.config["trial"])
 
         # The run folders are the record, so Tune's own need not last.
@@ -121,22 +125,24 @@ def _announce(folder: Path, trial: Trial) -> None:
     print(f"{trial.folder}: {read_run(folder / trial.folder).status}", file=sys.stderr, flush=True)
 
 
-def _run_trial(main: Main, trial: Trial, folder: Path, home: str, directory: str) -> None:
+def _run_trial(main: Main, trial: Trial, folder: Path, home: _Home) -> None:
     """On the caller's node a trial runs in place, and so can resume. Elsewhere it is sent home."""
     ray, os.environ[IN_TRIAL] = import_ray(), "1"
     with contextlib.suppress(OSError):
-        os.chdir(directory)
-        sys.path.insert(0, directory)
-    if ray.get_runtime_context().get_node_id() == home:
+        os.chdir(home.directory)
+        sys.path.insert(0, home.directory)
+    if ray.get_runtime_context().get_node_id() == home.node:
         _run_in(folder / trial.folder, main, trial)
         return
-    at_home = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(home, soft=False)
+    at_home = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(home.node, soft=False)
     receive = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_receive)
     fetch = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_has_state)
     if ray.get(fetch.remote(folder / trial.folder)):
         # Its state is at home, where it must not be overwritten.
-        resume = ray.remote(num_cpus=0, max_calls=1, scheduling_strategy=at_home)(_run_trial)
-        ray.get(resume.remote(main, trial, folder, home, directory))
+        resume = ray.remote(num_cpus=home.cpus, max_calls=1, scheduling_strategy=at_home)(
+            _run_trial
+        )
+        ray.get(resume.remote(main, trial, folder, home))
         return
     with tempfile.TemporaryDirectory() as scratch:
         _run_in(Path(scratch), main, trial)
@@ -175,14 +181,15 @@ def _run_in(run: Path, main: Main, trial: Trial) -> None:
         contextlib.redirect_stderr(output),
     ):
         try:
-            status = main([f"--flagfile={asked}", f"--logdir={run}"])
+            status = main([f"--flagfile={asked}", f"--logdir={run}"]) or 0
         except Exception:
             status = 1
             traceback.print_exc()
     if status == 0:
+        (run / _FAILURE).unlink(missing_ok=True)
         asked.replace(run / _FLAGS)
     elif status < 128:
-        _record_failure(run, _last_words(run))
+        record_failure(run, _last_words(run))
 
 
 def _compare(trials: list[Trial], folder: Path, settings: SweepSettings) -> None:

@@ -59,7 +59,10 @@ class Studio:
                 tf.placeholder(tf.float32, [_WINDOWS, side, side, 7]),
                 tf.placeholder(tf.int32, []),
             )
-            proposals = compiled(functools.partial(self._build, refine))(*feeds)
+            inner = slice(self._margin, -self._margin)
+            # A mask may use ops that XLA lacks.
+            masks = [self._mask(feeds[0][:, inner, inner, 3:6])] if self._mask else []
+            proposals = compiled(functools.partial(self._build, refine))(*feeds, *masks)
             self._session = open_session(threads)
             file.load(self._session)
             self.easel.attach(self._session)
@@ -95,7 +98,7 @@ class Studio:
         return painting
 
     def _build(
-        self, refine: int, windows: tf.Tensor, step: tf.Tensor
+        self, refine: int, windows: tf.Tensor, step: tf.Tensor, mask: tf.Tensor | None = None
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Strokes and their alpha maps. The actor sees a patch, without the margin."""
         canvas, target, weights = windows[..., :3], windows[..., 3:6], windows[..., 6]
@@ -103,18 +106,25 @@ class Studio:
         shown = target + weights[..., None] * (canvas - target)
         inner = slice(self._margin, -self._margin)
         scene = Scene(shown[:, inner, inner], target[:, inner, inner], tf.fill([_WINDOWS], step))
-        scene = scene._replace(mask=self._mask and self._mask(scene.target))
-        brush = self._painter.brush
-        strokes = self._painter.strokes(self._painter.act(scene), scene.step)
+        brush, action = self._painter.brush, self._painter.act(scene._replace(mask=mask))
         renderer = functools.partial(
             render_alpha, brush=brush, size=self._settings.image_size, margin=self._margin
         )
         if refine:
             # A position matters far more than the same change in any other number.
             rate = np.where(brush.named("row") | brush.named("column"), 0.04, 0.08)
-            strokes = refine_strokes(
-                canvas, target, strokes, renderer, refine, rate=rate, weights=weights
+            # The action is what moves, so that strokes keep within this step's width.
+            limits = self._painter.strokes(tf.ones_like(action), scene.step)
+            action = refine_strokes(
+                canvas,
+                target,
+                tf.reshape(action, tf.shape(limits)),
+                lambda shapes: renderer(shapes * limits[..., :-3]),
+                refine,
+                rate=rate,
+                weights=weights,
             )
+        strokes = self._painter.strokes(action, scene.step)
         return strokes, renderer(strokes[..., :-3])
 
     def _paint_level(
@@ -224,7 +234,7 @@ def paint_picture(
     Args:
         image: Of any size.
         strokes: The most to use.
-        refine: Gradient steps on each action; 0 leaves the agent alone.
+        refine: Gradient steps on each action; 0 keeps strokes as the actor drew them.
         actor: An actor file or its run folder. By default the shipped one.
     """
     if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:

@@ -12,11 +12,12 @@ from PIL import Image
 
 from rltk.data import load_pictures, read_picture
 from rltk.data.pictures import default_pictures
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.files import atomic_file, user_path, write_text
 from rltk.memory import require_memory
 from rltk.painting import Painting
 from rltk.painting.files import SHIPPED_ACTOR
+from rltk.painting.rewards import MASKED_REWARDS
 from rltk.painting.strokes import as_bytes
 from rltk.reports.animation import GifRecorder
 from rltk.settings import PaintSettings, PictureSettings, RunSettings, format_flags
@@ -41,6 +42,8 @@ def train_painter(
     picture = picture or PictureSettings()
     if settings.mode == "ddpg":
         settings = dataclasses.replace(settings, data=settings.data or default_pictures())
+    if settings.mask != "edges" and not (settings.mask_input or settings.reward in MASKED_REWARDS):
+        warn("--mask does nothing without --mask_input or --reward=cm|cml1")
     # A rough bound: some hundred float32 planes for each stroke.
     planes = 100 * settings.strokes_per_step * max(settings.batch_size, settings.num_envs)
     require_memory(

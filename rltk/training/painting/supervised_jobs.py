@@ -12,7 +12,7 @@ from rltk.graph.fusion import compiled
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest
 from rltk.networks import Network
-from rltk.painting import Painter, raster_alpha, render_alpha
+from rltk.painting import Painter, Scene, raster_alpha, render_alpha
 from rltk.painting.masks import make_mask
 from rltk.painting.painter import make_brush
 from rltk.settings import PaintSettings
@@ -45,6 +45,10 @@ class _RandomStrokesJob(StepJob):
     def errors(self, batch: Nest) -> dict[str, tf.Tensor]:
         """Scalars, of which `mse` is the loss."""
 
+    def prepare(self, batch: Nest) -> Nest:
+        """What `errors` takes. Unlike that, this is not compiled."""
+        return batch
+
     def batch(self, step: int) -> Nest:
         return self.draw(np.random.RandomState([_TRAIN, self._seed, step]))
 
@@ -55,8 +59,9 @@ class _RandomStrokesJob(StepJob):
             loss = self.errors(batch)["mse"]
             return after_running([optimizer.minimize(loss)], {"loss": loss})
 
-        self._feeds, self._errors = batch, compiled(self.errors)(batch)
-        return compiled(learn)(batch)
+        self._feeds, prepared = batch, self.prepare(batch)
+        self._errors = compiled(self.errors)(prepared)
+        return compiled(learn)(prepared)
 
     def initialize(self) -> None:
         self._file.load(self.session)
@@ -92,15 +97,17 @@ class PretrainingJob(_RandomStrokesJob):
         shape = self._settings.batch_size, self._settings.strokes_per_step
         return random_strokes(self._painter.brush, shape, rng).reshape(shape[0], -1)
 
-    def errors(self, batch: tf.Tensor) -> dict[str, tf.Tensor]:
+    def prepare(self, batch: tf.Tensor) -> tuple[tf.Tensor, Scene]:
         blank = blank_scene(self._settings, self._settings.batch_size)
-        target = self._painter.paint(blank, batch).canvas
-        guess = self._painter.act(
-            blank._replace(target=target, mask=self._mask and self._mask(target))
-        )
+        target = compiled(lambda *x: self._painter.paint(*x).canvas)(blank, batch)
+        # A mask may use ops that XLA lacks.
+        return batch, blank._replace(target=target, mask=self._mask and self._mask(target))
+
+    def errors(self, batch: tuple[tf.Tensor, Scene]) -> dict[str, tf.Tensor]:
+        action, guess = batch[0], self._painter.act(batch[1])
         labels = random_strokes(self._painter.brush, (100_000,), np.random.RandomState(0))
         constant = np.tile(labels.mean(0), self._settings.strokes_per_step)
-        return {"mse": _mse(guess, batch), "constant_guess_mse": _mse(constant, batch)}
+        return {"mse": _mse(guess, action), "constant_guess_mse": _mse(constant, action)}
 
 
 class RendererJob(_RandomStrokesJob):
