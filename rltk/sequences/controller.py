@@ -105,6 +105,7 @@ class Controller(TokenRNN):
             self._critic(features)
 
     def logits(self, features: tf.Tensor) -> tf.Tensor:
+        """`[B, t, V]`, cooled by the temperature and then squashed."""
         logits = super().logits(features) / (self._temperature or 1)
         return self._tanh_constant * tf.tanh(logits) if self._tanh_constant else logits
 

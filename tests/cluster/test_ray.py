@@ -22,6 +22,15 @@ from tests.support import ROOT, assert_same_state, metrics_of, result_of, start_
 IMPALA = "-m experiments.impala --env=tests.cluster.support:Cue --actors=2 --hidden=8 --features=8"
 IMPALA += " --num_envs=4 --rollout_length=5 --eval_every=0 --eval_episodes=20 --log_every=200"
 IMPALA += ' --core=lstm --auxiliary={"cue":2} --optimizer=adam --learning_rate=0.01'
+# `ray start` refuses a second node under LOOPBACK_ONLY, and without that it looks for an outside
+# interface. So only its own process is told otherwise, and given the address.
+JOIN = """
+from ray._private import ray_constants, services
+from ray.scripts.scripts import main
+ray_constants.ENABLE_RAY_CLUSTER = True
+services.get_node_ip_address = lambda address=None: "127.0.0.1"
+main()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -145,7 +154,11 @@ def cluster(home):
         head = f"--head --port={port} --include-dashboard=false --temp-dir={folder}"
         head += f" --ray-client-server-port={client_port}"
         for index, own in enumerate((head, f"--address=127.0.0.1:{port}")):
-            command = [ray, *common.split(), *own.split()]
+            command = [
+                *([sys.executable, "-c", JOIN] if index else [ray]),
+                *common.split(),
+                *own.split(),
+            ]
             with (log := home / f"node{index}.txt").open("w") as out:
                 node = subprocess.Popen(command, env=variables, cwd=home, stdout=out, stderr=out)
             wait_for(lambda log=log: "runtime started" in log.read_text(), node)

@@ -30,8 +30,8 @@ class PartitionJob(AbstractionJob):
             raise UserError("--batch_norm and --tasks are for the gmm and hmm methods")
         self.eval_every = 0
         self._known, next_state = self._number_states()
-        self._count = len(next(iter(self._known.values())))
-        self._network = abstraction.Encoder(self.num_actions * (2 + self._count), self.settings)
+        self._num_known = len(next(iter(self._known.values())))
+        self._network = abstraction.Encoder(self.num_actions * (2 + self._num_known), self.settings)
         self._nearest = self._nearest_known(self.dataset.inputs(self.states))
         outputs = self._predict(self._known_inputs())
         chances = tf.transpose(tf.nn.softmax(outputs[..., 2:]), [1, 0, 2])
@@ -67,7 +67,7 @@ class PartitionJob(AbstractionJob):
         return lambda inputs: tf.gather(self._members, self._nearest_known(inputs))
 
     def _predict(self, inputs: Nest) -> tf.Tensor:
-        return tf.reshape(self._network(inputs, False), [-1, self.num_actions, 2 + self._count])
+        return tf.reshape(self._network(inputs, False), [-1, self.num_actions, 2 + self._num_known])
 
     def _known_inputs(self) -> Nest:
         return self.dataset.inputs({name: tf.constant(x) for name, x in self._known.items()})
