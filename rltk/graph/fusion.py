@@ -13,6 +13,9 @@ def computed_once(x: tf.Tensor) -> tf.Tensor:
 
     XLA copies a chain of elementwise ops into each op that reads it, but never across a `cond`.
     """
+    # Outside a function nothing is compiled, and a tape could not differentiate a v1 `cond`.
+    if not tf.compat.v2.inside_function():
+        return x
     first = tf.reduce_sum(tf.reshape(tf.stop_gradient(x), [-1])[:1])
     always = tf.equal(first, first) | tf.is_nan(first)
     return tf.ensure_shape(tf.cond(always, lambda: x, lambda: -x), x.shape)

@@ -25,7 +25,9 @@ class RunningMoments:
     def update(self, rows: TensorLike) -> tf.Operation:
         """Adds `[N, *shape]` rows, by the pairwise rule of Chan, Golub and LeVeque (1979)."""
         rows = tf.cast(rows, tf.float64)
-        count, mean = self._count.read_value(), self._mean.read_value()
+        # The rows may come from `denormalize`, which must not see the new count.
+        with tf.control_dependencies([rows]):
+            count, mean = self._count.read_value(), self._mean.read_value()
         added = tf.cast(tf.shape(rows)[0], tf.float64)
         new_mean, new_variance = tf.nn.moments(rows, [0])
         gap, share = new_mean - mean, added / (count + added)

@@ -17,7 +17,7 @@ def test_only_the_recurrent_agent_solves_a_task_that_needs_memory(tmp_path):
 
 def test_two_inputs_a_convolution_and_an_auxiliary_loss(tmp_path):
     flags = ["--env=tests.support:Pictures", "--input_width=16", '--auxiliary={"row": 4}']
-    flags += ["--steps=4096", "--rollout_length=32", "--learning_rate=3e-3", "--activation=relu"]
+    flags += ["--steps=2048", "--rollout_length=32", "--learning_rate=3e-4", "--activation=relu"]
     assert ppo.main([*flags, "--eval_episodes=1000", f"--logdir={tmp_path}"]) == 0
     # With either input alone, the best is 0.75.
     assert result_of(tmp_path)["eval_return_mean"] > 0.83

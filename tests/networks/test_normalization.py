@@ -4,7 +4,7 @@ import sonnet as snt
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import maybe_freeze_updates, update_target
-from rltk.networks import BatchNorm, Network, TargetNetwork
+from rltk.networks import BatchNorm, Network, RunningMoments, TargetNetwork
 from tests.support import initialise
 
 BATCH = [[1.0, 10.0], [3.0, 30.0]]
@@ -103,3 +103,12 @@ def test_bad_inputs_are_named(session, shape):
 def test_bad_settings_are_named(argument, value):
     with pytest.raises(ValueError, match=f"BatchNorm: `{argument}` must be"):
         BatchNorm(**{argument: value})
+
+
+def test_moments_change_only_after_the_rows_that_they_denormalise(session):
+    moments = RunningMoments()
+    with tf.control_dependencies([tf.linalg.expm(tf.eye(30))]):
+        rows = moments.denormalize(tf.constant([1.0, 3.0]))
+    update = moments.update(rows)
+    initialise(session)
+    assert session.run([rows, update])[0].tolist() == [1, 3]
