@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -19,6 +20,12 @@ os.environ.setdefault(
 import tensorflow.compat.v1 as tf
 
 import rltk.training  # noqa: F401
+
+
+def pytest_collection_finish():
+    # TensorFlow's modules never die, and tracing makes objects far faster than usual.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

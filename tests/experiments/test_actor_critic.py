@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from experiments import actor_critic, ppo, sac, trpo
+from tests.fresh import run_optimized
 from tests.support import metrics_of, result_of, saved_state
 
 
 def test_only_the_recurrent_agent_solves_a_task_that_needs_memory(tmp_path):
     flags = ["--flagfile=ppo_recall.cfg", '--env_kwargs={"delay": 3}', "--steps=40000"]
-    for core in ("lstm", "none"):
-        assert ppo.main([*flags, f"--core={core}", f"--logdir={tmp_path / core}"]) == 0
+    run_optimized(ppo, [*flags, f"--logdir={tmp_path / 'lstm'}"], tmp_path)
+    assert ppo.main([*flags, "--core=none", f"--logdir={tmp_path / 'none'}"]) == 0
     assert result_of(tmp_path / "lstm")["eval_return_mean"] == 1
     assert result_of(tmp_path / "none")["eval_return_mean"] < 0.45
 

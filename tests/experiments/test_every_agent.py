@@ -97,7 +97,8 @@ def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent,
 @pytest.mark.parametrize("agent", AGENTS)
 def test_host_runs_repeat_resume_and_find_the_best_allowed_action(agent, tmp_path):
     actions, flags = ACTIONS[agent], ["--learning_rate=0:0.01,1600:0.001", "--steps=202"]
-    if agent not in SIBLINGS:
+    # test_every_runner.py repeats the other agents' host runs.
+    if agent in ("dqn", "ppo"):
         for name in "ab":
             assert run(agent, tmp_path / name, "Bandit", actions, *flags) == 0
         assert_same_state(tmp_path / "a", tmp_path / "b")

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import numpy as np
 import psutil
@@ -74,7 +75,9 @@ def test_a_bad_flag_gives_one_line_and_no_folder(name, flag, message, capsys):
 
 
 @every_runner
-def test_the_defaults_run_and_record_their_flags(name, capsys):
+def test_the_defaults_run_and_record_their_flags(name, capsys, monkeypatch):
+    monkeypatch.setattr("rltk.data.photos._COUNTS", (64, 32, 32))
+    monkeypatch.setattr("pydoc_data.topics.topics", {"if": topics["if"] + topics["for"]})
     assert command(name)(["--dry_run"]) == 0
     known = capsys.readouterr().out
     flags = [flag for flag in SHORT.split() if f"{flag.partition('=')[0]}=" in known]
