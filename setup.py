@@ -7,10 +7,10 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "rltk/__init__.py").read_text("utf-8"))[0]
-ATARI = ["ale-py>=0.11", "opencv-python-headless"]
-DATA = ["mlxtend", "scikit-image>=0.22", "scikit-learn"]
+ATARI = ["ale-py>=0.11", "opencv-python-headless>=4.10"]
+DATA = ["mlxtend>=0.23", "scikit-image>=0.22", "scikit-learn>=1.4"]
 RAY = ["ray[tune]>=2.50"]
-SALIENCY = ["huggingface-hub", "safetensors"]
+SALIENCY = ["huggingface-hub>=0.24", "safetensors>=0.4"]
 
 setup(
     name="rltk",
