@@ -12,9 +12,11 @@ from rltk.painting.actor import CELLS, cells_of
 class _Layer(snt.Module):
     """A weight-normalised convolution (Salimans and Kingma, 2016), then max(x, learned floor)."""
 
-    def __init__(self, width: int, name: str, size: int = 1, *, is_last: bool = False) -> None:
+    def __init__(
+        self, width: int, name: str, size: int = 1, *, is_last: bool = False, gain: float = 1.0
+    ) -> None:
         super().__init__(name=name)
-        self._width, self._size, self._is_last = width, size, is_last
+        self._width, self._size, self._is_last, self._first_gain = width, size, is_last, gain
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
         self._create(x.shape.as_list()[-1])
@@ -29,7 +31,8 @@ class _Layer(snt.Module):
         shape = [self._size, self._size, channels, self._width]
         start = tf.random_normal(shape, stddev=1 / math.sqrt(math.prod(shape[:3])))
         self.direction = tf.Variable(start, name="direction", use_resource=True)
-        self.gain = tf.Variable(tf.ones([self._width]), name="gain", use_resource=True)
+        gains = tf.fill([self._width], self._first_gain)
+        self.gain = tf.Variable(gains, name="gain", use_resource=True)
         self.bias = tf.Variable(tf.zeros([self._width]), name="bias", use_resource=True)
         if not self._is_last:
             self.floor = tf.Variable(0.0, name="floor", use_resource=True)
@@ -59,7 +62,8 @@ class Critic(snt.Module):
     def __init__(self, width: int = 32, name: str = "critic") -> None:
         super().__init__(name=name)
         self._first, self._second = _Layer(width, "first"), _Layer(width, "second")
-        self._output = _Layer(1, "output", is_last=True)
+        # A random start may prize error above what a reward charges for it, and ruin the actor.
+        self._output = _Layer(1, "output", is_last=True, gain=0.0)
         self._action = snt.nets.MLP([4 * width, CELLS**2 * 8], name="action")
 
     def __call__(self, inputs: tf.Tensor, action: tf.Tensor | None = None) -> tf.Tensor:

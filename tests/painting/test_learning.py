@@ -112,6 +112,8 @@ def test_samples_do_not_mix_and_the_last_step_has_no_future(session, flags):
     losses = model.losses(scene, tf.fill([3, 30], 0.5), pixels[2])
     reward = model.reward(scene, scene._replace(canvas=pixels[2]))
     initialise(session)
+    # A new critic gives 0 whatever it sees, which would hide a mix.
+    session.run([v.assign([1]) for v in tf.global_variables() if "output/gain" in v.name])
     changed = PIXELS * np.reshape([0.5, 1, 1], (3, 1, 1, 1))
     first, second = (
         np.array(session.run([*losses, reward], {pixels: x})) for x in (PIXELS, changed)
@@ -119,6 +121,15 @@ def test_samples_do_not_mix_and_the_last_step_has_no_future(session, flags):
     assert first.shape == (4, 3) and np.all(first[:, 0] != second[:, 0])
     np.testing.assert_array_equal(first[:, 1:], second[:, 1:])
     assert first[2, 2] == (0 if settings.model_based else first[3, 2])
+
+
+def test_a_new_critic_leaves_the_actor_to_the_reward(session):
+    settings = PaintSettings(brush="disc", image_size=8, actor_width=4, episode_length=3)
+    painter, scene = Painter(settings), Scene(*map(tf.constant, PIXELS[:2]), tf.zeros(3, tf.int32))
+    models = PaintingModel(painter, settings), PaintingModel(painter, PaintSettings(gamma=0.0))
+    losses = [model.losses(scene, tf.fill([3, 30], 0.5), PIXELS[2]).actor for model in models]
+    initialise(session)
+    np.testing.assert_array_equal(*session.run(losses))
 
 
 @pytest.mark.parametrize("side", [1, 5, 8])
