@@ -38,9 +38,10 @@ setup(
         # TensorFlow Probability imports distutils, which later Pythons get from setuptools.
         'setuptools; python_version >= "3.12"',
         "tensorboard>=2.20",
-        "tensorflow>=2.20",
+        # With the XLA option that fuses small loops, 2.20 aborts the process on some of them.
+        "tensorflow>=2.21",
         "tensorflow-probability>=0.25",
-        "tf-keras>=2.20",
+        "tf-keras>=2.21",
         "tqdm>=4.66",
     ],
     extras_require={
