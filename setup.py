@@ -26,22 +26,22 @@ setup(
         "experiments": ["flags/*.cfg"],
     },
     install_requires=[
-        "chardet>=7.1",
+        "chardet>=7.8",
         "dm-sonnet>=2.0.2",
         "filelock>=3.12",
         "gymnasium>=1.1",
         "lazy-loader>=0.4",
         "matplotlib>=3.8",
         "numpy>=1.26",
-        "pillow>=10.0",
+        "pillow>=10.1",
         "psutil>=5.9",
         # TensorFlow Probability imports distutils, which later Pythons get from setuptools.
         'setuptools; python_version >= "3.12"',
         "tensorboard>=2.20",
-        # With the XLA option that fuses small loops, 2.20 aborts the process on some of them.
-        "tensorflow>=2.21",
+        # XLA in 2.20 aborts on some fused loops, and in 2.21 cannot compile the painter.
+        "tensorflow>=2.22",
         "tensorflow-probability>=0.25",
-        "tf-keras>=2.21",
+        "tf-keras>=2.22",
         "tqdm>=4.66",
     ],
     extras_require={

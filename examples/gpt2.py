@@ -115,6 +115,8 @@ if __name__ == "__main__":
     flags = vars(parser.parse_args())
     text, folder = flags.pop("prompt"), fetch(flags.pop("model"))
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    # From version 1 of the library, only a compiled tokenizer encodes.
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     try:
         print(text + tokenizer.decode(make_generator(folder, **flags)(tokenizer.encode(text).ids)))
     except ValueError as error:
