@@ -4,23 +4,35 @@ import itertools
 import timeit
 
 import numpy as np
+import tensorflow.compat.v1 as tf
 from threadpoolctl import threadpool_limits
 
 from benchmarks.runners import run_rltk
 from benchmarks.workloads import DQN
+from rltk.graph.fusion import compiled
+from rltk.training.sessions import flat_callable, open_session
 
-_SIDE = 1536
+_SIDES = (256, 512, 1024, 1536)
 _UPDATES_PER_TRAIN = 100
 # Width, batch size and updates.
 _CASES = ((64, 128, 40_000), (256, 256, 4_000), (1024, 256, 300))
 
 
 def peak_flops() -> float:
-    """The best of several large float32 products by NumPy's BLAS, on one thread."""
-    matrix = np.ones((_SIDE, _SIDE), np.float32)
-    other = matrix.copy()
-    with threadpool_limits(1):
-        return 2 * _SIDE**3 / min(timeit.repeat(lambda: matrix @ other, number=1, repeat=20))
+    """The best float32 product on one thread. Which library is fastest depends on the processor."""
+    return max(max(_speeds(side)) for side in _SIDES)
+
+
+def _speeds(side: int) -> list[float]:
+    left, right = np.ones((2, side, side), np.float32)
+    with tf.Graph().as_default():
+        factors = tf.Variable(left, use_resource=True), tf.Variable(right, use_resource=True)
+        products = tf.matmul(*factors), compiled(tf.matmul)(*factors)
+        with open_session(1) as session, threadpool_limits(1):
+            session.run(tf.global_variables_initializer())
+            calls = [flat_callable(session, [product[0, 0]]) for product in products]
+            calls.append(lambda: left @ right)
+            return [2 * side**3 / min(timeit.repeat(call, number=1, repeat=30)) for call in calls]
 
 
 def update_flops(width: int, batch_size: int) -> int:

@@ -24,7 +24,11 @@ class RunSettings(Settings):
         2_000, "Steps between rows of metrics.csv.", minimum=1, may_change=True
     )
     checkpoint_every: int = setting(
-        50_000, "Steps between checkpoints; 0 saves only at the end.", minimum=0, may_change=True
+        -1,
+        "Steps between checkpoints; 0 saves only at the end. -1 means 50,000, or a multiple if "
+        "saving would take over a twentieth of the time.",
+        minimum=-1,
+        may_change=True,
     )
     threads: int = setting(
         1,

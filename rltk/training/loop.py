@@ -31,6 +31,9 @@ from rltk.training.signals import StopRequested, StopSignals
 # A signal is noticed only between chunks of training.
 _CHUNK_SECONDS = 0.5
 _SECONDS_BETWEEN_CURVES = 60
+# For --checkpoint_every=-1. A compiled run can take that many steps faster than it saves replay.
+_AUTOMATIC_PERIOD = 50_000
+_SAVING_SHARE = 0.05
 
 
 @dataclasses.dataclass
@@ -92,6 +95,8 @@ class _Loop:
         self._checkpoints = Checkpoints(folder / "checkpoints")
         self._progress = _Progress()
         self._saved: _Progress | None = None
+        self._save_every = _AUTOMATIC_PERIOD if run.checkpoint_every < 0 else run.checkpoint_every
+        self._save_after = time.perf_counter()
         self._chunk = 64
         self._drawn_at = time.monotonic()
         self.session = open_session(run.threads)
@@ -164,7 +169,7 @@ class _Loop:
     def _train_chunk(self, bar: tqdm) -> None:
         progress, run = self._progress, self._run
         before, started = progress.step, time.perf_counter()
-        periods = (run.log_every, run.checkpoint_every, self._job.eval_every)
+        periods = (run.log_every, self._save_every, self._job.eval_every)
         stops = [(before // period + 1) * period for period in periods if period]
         progress.step, totals = self._job.advance(min(run.steps, before + self._chunk, *stops))
         speed = (progress.step - before) / (time.perf_counter() - started)
@@ -173,12 +178,19 @@ class _Loop:
         bar.update(min(progress.step, run.steps) - bar.n)
         evaluation_seconds = self._report(bar)
         progress.train_seconds += time.perf_counter() - started - evaluation_seconds
-        if _crossed(before, progress.step, run.checkpoint_every) and progress.step < run.steps:
-            started = time.perf_counter()
-            self._save()
-            progress.train_seconds += time.perf_counter() - started
-            if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_CURVES:
-                self._draw()
+        if _crossed(before, progress.step, self._save_every) and progress.step < run.steps:
+            self._save_midway()
+
+    def _save_midway(self) -> None:
+        if (started := time.perf_counter()) < self._save_after:
+            return
+        self._save()
+        seconds = time.perf_counter() - started
+        self._progress.train_seconds += seconds
+        if self._run.checkpoint_every < 0:
+            self._save_after = started + seconds / _SAVING_SHARE
+        if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_CURVES:
+            self._draw()
 
     def _report(self, bar: tqdm) -> float:
         """Evaluates and logs if either is due. Returns the seconds that evaluation took."""

@@ -7,7 +7,7 @@ import tensorflow.compat.v1 as tf
 from rltk.errors import NotFiniteError, UserError
 from rltk.graph import batched_index, state_variable
 from rltk.settings import RunSettings
-from rltk.training import SupervisedJob, run_job
+from rltk.training import SupervisedJob, loop, run_job
 from tests.support import assert_same_state, contents, metrics_of, saved_state
 
 EXAMPLES = {"x": np.arange(1.0, 11), "y": 3 * np.arange(1.0, 11)}
@@ -56,6 +56,18 @@ def test_a_job_that_stops_early_logs_its_last_step_and_stays_stopped(tmp_path):
     for steps in (50, 99):
         assert train(tmp_path, steps, stop=13)["steps"] == 13
         assert [row["step"] for row in metrics_of(tmp_path)] == ["10", "13"]
+
+
+@pytest.mark.parametrize(
+    ("period", "share", "kept"), [(-1, 1e-12, [10, 45]), (-1, 1, [40, 45]), (10, 1e-12, [40, 45])]
+)
+def test_only_automatic_checkpoints_are_skipped_when_saving_costs_too_much(
+    tmp_path, monkeypatch, period, share, kept
+):
+    monkeypatch.setattr(loop, "_AUTOMATIC_PERIOD", 10)
+    monkeypatch.setattr(loop, "_SAVING_SHARE", share)
+    run_job("slope", Slope, RunSettings(logdir=str(tmp_path), steps=45, checkpoint_every=period))
+    assert sorted(int(x.stem.removeprefix("step-")) for x in tmp_path.glob("*/step-*")) == kept
 
 
 def test_changed_data_are_refused_with_nothing_touched(tmp_path):
