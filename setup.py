@@ -7,8 +7,8 @@ from setuptools import find_packages, setup
 
 ROOT = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "rltk/__init__.py").read_text("utf-8"))[0]
-ATARI = ["ale-py>=0.11", "opencv-python-headless>=4.10"]
-DATA = ["mlxtend>=0.23", "scikit-image>=0.22", "scikit-learn>=1.4"]
+ATARI = ["ale-py>=0.11", "opencv-python-headless>=4.10.0.84"]
+DATA = ["mlxtend>=0.23", "scikit-image>=0.24", "scikit-learn>=1.5"]
 RAY = ["ray[tune]>=2.50"]
 SALIENCY = ["huggingface-hub>=0.24", "safetensors>=0.4"]
 
@@ -31,8 +31,9 @@ setup(
         "filelock>=3.12",
         "gymnasium>=1.1",
         "lazy-loader>=0.4",
-        "matplotlib>=3.8",
-        "numpy>=1.26",
+        "matplotlib>=3.9",
+        # TensorFlow 2.22 accepts NumPy 1.26, but crashes on it.
+        "numpy>=2.0",
         "pillow>=10.1",
         "psutil>=5.9",
         # TensorFlow Probability imports distutils, which later Pythons get from setuptools.
