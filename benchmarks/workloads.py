@@ -57,6 +57,7 @@ DQN: dict[str, Any] = {
     "env": "CartPole-v1",
     "hidden": (64, 64),
     "double": False,
+    "huber_delta": 1.0,
     "gamma": 0.99,
     "learning_rate": 1e-3,
     "max_grad_norm": 10.0,

@@ -12,7 +12,9 @@ from ._agents import agent_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command("dqn", DQNSettings, "DQNAgent", argv, __doc__)
+    # On CartPole, the default task, Huber's loss mutes the rare falls and the Q-values diverge.
+    settings = DQNSettings.with_defaults(huber_delta=0.0)
+    return agent_command("dqn", settings, "DQNAgent", argv, __doc__)
 
 
 if __name__ == "__main__":

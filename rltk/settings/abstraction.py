@@ -90,6 +90,9 @@ class AbstractionSettings(Settings):
     restart_prior: bool = setting(
         True, "Before those steps, start the prior afresh by k-means++ and EM.", may_change=True
     )
+    starts: int = setting(
+        8, "Fresh starts to try; the likeliest is kept.", minimum=1, maximum=1000, may_change=True
+    )
     split_epsilon: float = setting(
         0.5,
         "The most that a block's states differ.",

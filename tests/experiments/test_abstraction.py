@@ -57,6 +57,12 @@ def test_column_world_is_abstracted_and_solved(columns_run, capsys):
     )
 
 
+def test_the_best_of_several_starts_needs_no_spare_cluster(tmp_path, no_pictures):
+    flags = ["--rows=3000", "--steps=300", "--clusters=3", "--refit_steps=0", "--seed=100"]
+    flags += ["--hidden=128,128", "--latent_size=32"]
+    assert fit(tmp_path, *flags, "--starts=16")["purity"] > 0.99
+
+
 def test_gradients_alone_teach_the_hmm_its_transitions(tmp_path, no_pictures):
     flags = ["--rows=3000", "--steps=800", "--norestart_prior", "--refit_steps=0", "--clusters=12"]
     flags += ["--mean_spread=1", "--prior_learning_rate=0.03"]

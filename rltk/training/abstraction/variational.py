@@ -133,6 +133,8 @@ class VariationalJob(AbstractionJob):
         start_key, noise_key, refit_key = split_key(self.start_key, 3)
         self._sample = tf.placeholder(tf.float32, [None, 2, own.latent_size])
         points = tf.cast(draw(self._sample, noise_key), tf.float64)
+        self._trial = tf.placeholder(tf.int32, [])
+        start_key = tf.where_v2(self._trial > 0, fold_in(start_key, self._trial), start_key)
         mixture = bottlenecks.start_mixture(points, own.clusters, spread=True, seed=start_key)
         # A prior on the variances, at the encoder's own, keeps a cluster from closing on one row.
         noise = tf.cast(tf.reduce_mean(tf.exp(2 * self._sample[:, 1])), tf.float64)
@@ -142,7 +144,9 @@ class VariationalJob(AbstractionJob):
             list(mixture),
             maximum_iterations=_EM_STEPS,
         )
-        self._restart = prior.assign(bottlenecks.Mixture(*mixture))
+        self._fitted = bottlenecks.Mixture(*mixture)
+        self._fit = tf.reduce_sum(bottlenecks.mixture_posterior(points, *mixture).log_likelihood)
+        self._restart = prior.assign(self._fitted)
 
         step = tf.placeholder(tf.int64, [])
         now, then = (rows(tf.float32, 2, own.latent_size) for _ in range(2))
@@ -177,7 +181,12 @@ class VariationalJob(AbstractionJob):
         own, train = self.settings, self.dataset.original_rows()
         count = max(_RESTART_ROWS_PER_CLUSTER * own.clusters, _LEAST_RESTART_ROWS)
         rows = batch_rows(self.dataset.originals, count, self.seed, 0)
-        self.session.run(self._restart, {self._sample: now[rows]})
+        fits = (
+            self.session.run((self._fit, self._fitted), {self._sample: now[rows], self._trial: n})
+            for n in range(own.starts)
+        )
+        _, best = max(fits, key=lambda fit: fit[0])
+        self.session.run(self._restart, dict(zip(self._fitted, best, strict=True)))
         if own.method == "hmm":
             before, after = (
                 self.session.run(self._posterior, {self._mean: x[:, 0]}) for x in (now, then)
