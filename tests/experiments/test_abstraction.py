@@ -57,6 +57,13 @@ def test_column_world_is_abstracted_and_solved(columns_run, capsys):
     )
 
 
+def test_saving_transitions_never_replaces_a_file_of_the_users(tmp_path, capsys):
+    (tmp_path / "transitions.npz").write_bytes(b"mine")
+    assert command.main([f"--logdir={tmp_path}", "--rows=500", "--save_transitions"]) == 2
+    assert "holds transitions.npz" in capsys.readouterr().err
+    assert (tmp_path / "transitions.npz").read_bytes() == b"mine"
+
+
 def test_the_best_of_several_starts_needs_no_spare_cluster(tmp_path, no_pictures):
     flags = ["--rows=3000", "--steps=300", "--clusters=3", "--refit_steps=0", "--seed=100"]
     flags += ["--hidden=128,128", "--latent_size=32"]

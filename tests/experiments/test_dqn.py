@@ -23,6 +23,12 @@ def train(folder, *flags):
     return result_of(folder)
 
 
+def test_the_default_flags_learn_cartpole(tmp_path):
+    assert dqn.main([f"--logdir={tmp_path}", "--steps=60000"]) == 0
+    # A diverged policy always pushes one way, and scores about 10.
+    assert result_of(tmp_path)["eval_return_mean"] > 60
+
+
 @pytest.mark.parametrize("driver", DRIVERS)
 @pytest.mark.parametrize("network", ["plain_network", "SonnetNetwork"])
 def test_a_time_limit_is_not_a_terminal_state(tmp_path, driver, network):

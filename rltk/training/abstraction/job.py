@@ -43,13 +43,14 @@ class AbstractionJob(SupervisedJob):
         states: Placeholders for any number of prepared states, by column name.
     """
 
-    products = ("abstraction.npz", "clusters.png", "data.json", "histograms", "mdp.png")
-
     def __init__(
         self, problem: Problem, settings: AbstractionSettings, plan: PlanSettings, seed: int
     ) -> None:
         self.problem, self.settings, self.plan, self.seed = problem, settings, plan, seed
         self.dataset, self.eval_every = problem.dataset, settings.eval_every
+        self.products = ("abstraction.npz", "clusters.png", "data.json", "histograms", "mdp.png")
+        if problem.collected:
+            self.products += ("transitions.npz",)
         train = self.dataset.train
         self.num_tasks, self.num_actions = train["q_values"].shape[1:]
         if self.num_tasks > 1 and not problem.tasks and plan.plan == "value_iteration":
