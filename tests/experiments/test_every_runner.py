@@ -1,5 +1,6 @@
 """The promises that every command with a run folder keeps."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -97,8 +98,12 @@ def test_a_released_run_survives_untidy_files_a_rival_a_kill_and_damage(stored, 
     flags = ["--flagfile=run.cfg", "--logdir=run", f"--steps={2 * STEPS}"]
     script = FREEZES_ONCE_SAVED.format(name=name, flags=flags)
     first = start_script(script, tmp_path)
+
+    def is_frozen():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return psutil.Process(first.pid).status() == psutil.STATUS_STOPPED
+
     try:
-        is_frozen = lambda: psutil.Process(first.pid).status() == psutil.STATUS_STOPPED  # noqa: E731
         assert wait_for(is_frozen, first.is_alive), output_of(tmp_path)[1]
         before = contents(folder)
         assert command(name)(flags) == 2

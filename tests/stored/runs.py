@@ -27,7 +27,7 @@ FLAGS = {
     "char_rnn": "--data=text.txt --hidden=4 --embedding=2 --length=4 --sample_length=3",
     "ddpg": _HOST_PENDULUM,
     "dpiqn": f"{_REPLAY} --branch_width=4 --method=drpiqn --prioritized --driver=host",
-    "dqn": f"{_REPLAY} --keep_best --validation_episodes=1",
+    "dqn": f"{_REPLAY} --keep_best --validation_episodes=1 --huber_delta=1",
     "enas": f"{_PICTURES} --layers=1 --warmup=2",
     "few_shot": f"{_PICTURES} --ways=2 --queries=1 --batch_size=1 --eval_episodes=2",
     "gmm": "--data=points.csv --components=2 --starts=1 --tolerance=0",
