@@ -35,7 +35,7 @@ setup(
         # TensorFlow 2.22 accepts NumPy 1.26, but crashes on it.
         "numpy>=2.0",
         "pillow>=10.1",
-        "psutil>=5.9",
+        "psutil>=6.0",
         # TensorFlow Probability imports distutils, which later Pythons get from setuptools.
         'setuptools; python_version >= "3.12"',
         "tensorboard>=2.20",
