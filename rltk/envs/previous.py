@@ -24,10 +24,12 @@ class PreviousStep(gymnasium.Wrapper):
         )
 
     def reset(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Starts an episode, showing zeros as the last action and reward."""
         observation, info = self.env.reset(**options)
         return _shown(observation, np.zeros(self._size), 0.0), info
 
     def step(self, action: Any) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
+        """Takes `action`. Only the reward in the observation is clipped."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         shown = _shown(observation, spaces.flatten(self.action_space, action), float(reward))
         return shown, reward, terminated, truncated, info

@@ -55,12 +55,14 @@ class GymnasiumAdapter(gymnasium.Env):
         return other
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        """Starts an episode, and returns `(observation, info)`. `options` is ignored."""
         super().reset(seed=seed)
         self._keys = []
         self._state, observation, _, info = self._reset(self._key())
         return observation, info
 
     def step(self, action: Any) -> Any:
+        """Returns `(observation, reward, terminated, truncated, info)` after `action`."""
         if self._state is None:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         space = self.action_space
@@ -75,6 +77,7 @@ class GymnasiumAdapter(gymnasium.Env):
         return observation, float(ends[0]), bool(ends[1]), bool(ends[2]), info
 
     def render(self) -> Any:
+        """A picture of the state, or `None` without a `render_mode` or before `reset`."""
         if self.render_mode is None or self._state is None:
             return None
         return self.graph_env.render(pack_leaves(self._layout, [part[0] for part in self._state]))
