@@ -67,7 +67,16 @@ def _members(class_name: str, cls: type) -> Iterator[Entry]:
             continue
         if inspect.isfunction(member) or isinstance(member, property):
             parameters = _parameters(member) if callable(member) else None
-            yield Entry(f"{class_name}.{name}", parameters, inspect.getdoc(member) or "", level=4)
+            yield Entry(f"{class_name}.{name}", parameters, _member_doc(cls, name), level=4)
+
+
+def _member_doc(cls: type, name: str) -> str:
+    """Inherits from our classes alone: a dependency's text would change with its version."""
+    for base in cls.__mro__:
+        is_ours = base.__module__.startswith("rltk.") and name in vars(base)
+        if is_ours and (doc := as_written(vars(base)[name]).__doc__):
+            return inspect.cleandoc(doc)
+    return ""
 
 
 def _class_doc(cls: type) -> str:
