@@ -26,6 +26,7 @@ setup(
         "experiments": ["flags/*.cfg"],
     },
     install_requires=[
+        "absl-py>=2.3",
         "chardet>=7.8",
         "dm-sonnet>=2.0.2",
         "filelock>=3.12",

@@ -25,11 +25,13 @@ def setting(
     choices: tuple[str, ...] = (),
     may_change: bool = False,
     needs: str = "",
+    before: Any = None,
 ) -> Any:
     """Declares a field of a `Settings` class.
 
     `may_change` lets it differ when a run resumes. `needs` is what another field must be for this
     one to matter, such as "head=c51" or "mode=ddpg|pretrain"; a command warns if it is not.
+    `before` is the value that runs had before this field existed, which they keep on resuming.
     """
     metadata = {
         "default": default,
@@ -40,6 +42,7 @@ def setting(
         "choices": choices,
         "may_change": may_change,
         "needs": needs,
+        "before": before,
     }
     return dataclasses.field(default_factory=lambda: copy.copy(default), metadata=metadata)
 
