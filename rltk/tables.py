@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rltk.errors import UserError
-from rltk.files import read_text
+from rltk.text import read_text
 
 __all__ = ["Row", "Table", "column_key", "format_csv", "read_table"]
 

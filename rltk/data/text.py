@@ -12,7 +12,8 @@ import numpy as np
 
 from rltk.data.finding import find_files
 from rltk.errors import UserError, warn
-from rltk.files import PathLike, read_text
+from rltk.files import PathLike
+from rltk.text import read_text
 
 MAX_BYTES = 2**28
 _SAMPLE_BYTES = 2**20

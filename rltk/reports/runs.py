@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rltk.errors import UserError
-from rltk.files import read_text
 from rltk.settings.flagfile import read_flagfile
 from rltk.tables import Table, read_table
+from rltk.text import read_text
 
 METRICS_FILE = "metrics.csv"
 _FLAGS_FILE = "flags.cfg"

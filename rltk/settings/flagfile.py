@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rltk.errors import UserError
-from rltk.files import read_text
 from rltk.settings.base import Settings
 from rltk.settings.values import format_value
+from rltk.text import read_text
 
 MAX_FLAGFILE_BYTES = 2**20
 
