@@ -1,25 +1,30 @@
 """Reading text files as people save them."""
 
-import codecs
 import os
-from collections.abc import Callable
 from pathlib import Path
 
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = (
-    ((codecs.BOM_UTF8,), "utf-8-sig"),
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
+# chardet gives these names only to a file that starts with a byte-order mark.
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
+_CERTAIN = ("ascii", "utf-8", *_MARKED)
+_COMMON = (*_CERTAIN, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252")
+# Plain ASCII can pass for these.
+_NEVER = ("utf-7", "hz")
 
 
-def read_text(path: Path, max_bytes: int, encoding: str | Callable[[Path, bytes], str] = "") -> str:
-    """Reads UTF-8, marked UTF-16 or UTF-32, or Windows-1252 text; every line ends in `\\n`.
+def read_text(path: Path, max_bytes: int, encoding: str = "", *, prose: bool = False) -> str:
+    """The text of a file, with every line ending in `\\n`. A guessed encoding draws a warning.
 
-    `encoding` names that of an unmarked file, or is asked for it if the file is not UTF-8.
+    Args:
+        path: The file.
+        max_bytes: A larger file is refused.
+        encoding: That of a file without a byte-order mark. Empty: chardet detects it.
+        prose: Whether any encoding may be detected. Flagfiles and tables have too few words for
+            that, so they are ASCII, a UTF or Windows-1252.
     """
+    import chardet  # Here, so that --help does not wait for it.
+
     try:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > max_bytes:
@@ -27,18 +32,22 @@ def read_text(path: Path, max_bytes: int, encoding: str | Callable[[Path, bytes]
             data = file.read(max_bytes)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
-    marked = [name for marks, name in _BYTE_ORDER_MARKS if data.startswith(marks)]
-    named = [encoding] if encoding and isinstance(encoding, str) else []
-    guesses: list[str | Callable[[Path, bytes], str]] = ["utf-8", encoding or "cp1252"]
-    for choice in marked or named or guesses:
-        try:
-            text = data.decode(choice if isinstance(choice, str) else choice(path, data))
-        except LookupError:
-            raise UserError(f"{choice} is not a known text encoding") from None
-        except UnicodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise UserError(
-        f"{path} is not a text file{f' in {encoding}' if named else ''}; save it as UTF-8"
-    )
+    detected = chardet.detect(
+        data,
+        max_bytes=len(data) or 1,
+        include_encodings=None if prose else _COMMON,
+        exclude_encodings=_NEVER,
+        compat_names=False,
+    )["encoding"]
+    chosen = encoding if encoding and detected not in _MARKED else detected
+    try:
+        if chosen is None or "\0" in (text := data.decode(chosen)):
+            raise UserError(f"{path} is not a text file; save it as UTF-8")
+    except LookupError:
+        raise UserError(f"{chosen} is not a known text encoding") from None
+    except UnicodeError as error:
+        raise UserError(f"{path} is not a text file in {chosen}: {error}") from None
+    if not encoding and chosen not in _CERTAIN:
+        remedy = "give --encoding" if prose else "save it as UTF-8"
+        warn(f"reading {path} as {chosen}; if that is wrong, {remedy}")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

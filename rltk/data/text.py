@@ -3,7 +3,6 @@
 import collections
 import importlib
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,12 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from rltk.data.finding import find_files
-from rltk.errors import UserError, warn
+from rltk.errors import UserError
 from rltk.files import PathLike
 from rltk.text import read_text
 
 MAX_BYTES = 2**28
-_SAMPLE_BYTES = 2**20
 _SUFFIXES = (".txt", ".md", ".rst", ".text")
 
 
@@ -49,7 +47,7 @@ def read_corpus(paths: PathLike | Sequence[PathLike], encoding: str = "") -> str
     files = [file for path in named for file in (_find_texts(path) if path.is_dir() else [path])]
     if sum(file.stat().st_size for file in files if file.exists()) > MAX_BYTES:
         raise UserError(f"the text is larger than the limit of {MAX_BYTES:,} bytes")
-    texts = [_read(file, encoding).strip("\n") for file in files]
+    texts = [read_text(file, MAX_BYTES, encoding, prose=True).strip("\n") for file in files]
     return unicodedata.normalize("NFC", "".join(f"{text}\n" for text in texts))
 
 
@@ -66,33 +64,3 @@ def _find_texts(folder: Path) -> list[Path]:
     if not (texts := find_files(folder, _SUFFIXES)):
         raise UserError(f"{folder} holds no text file ({', '.join(_SUFFIXES)})")
     return texts
-
-
-def _read(path: Path, encoding: str) -> str:
-    text = read_text(path, MAX_BYTES, encoding or _detect)
-    # This encoding uses only ASCII's bytes, and so passes for UTF-8.
-    if not encoding and text.isascii() and "\x1b$B" in text:
-        return read_text(path, MAX_BYTES, "iso2022_jp")
-    return text
-
-
-def _detect(path: Path, data: bytes) -> str:
-    """The encoding of a file that is neither marked nor UTF-8."""
-    import chardet
-
-    # Plain ASCII tells nothing, so the sample starts at the first line with more.
-    first = re.search(rb"[\x80-\xff]", data) if b"\0" not in data else None
-    start = first.start() if first else 0
-    start = max(data.rfind(b"\n", 0, start) + 1, start - 1_000)
-    sample = data[start : start + _SAMPLE_BYTES]
-    # A guess would garble every accent in a UTF-8 file that has a few stray bytes.
-    lenient = sample.decode("utf-8", "replace")
-    strays = lenient.count("\N{REPLACEMENT CHARACTER}")
-    if strays and sum(x > "\x7f" for x in lenient) > 10 * strays:
-        try:
-            data.decode("utf-8")
-        except UnicodeDecodeError as error:
-            raise UserError(f"{path} is UTF-8, but damaged at byte {error.start:,}") from None
-    encoding = chardet.detect(sample)["encoding"] or "cp1252"
-    warn(f"reading {path} as {encoding}; if that is wrong, give --encoding")
-    return encoding

@@ -77,7 +77,8 @@ def read_run(folder: Path) -> Run:
     failure, flags, result = "", {}, {}
     if (folder / _FAILURE_FILE).exists():
         status = "failed"
-        failure = " ".join(read_text(folder / _FAILURE_FILE, _MAX_NOTE_BYTES).split())
+        # Named, because a message with terminal colours would be detected as binary.
+        failure = " ".join(read_text(folder / _FAILURE_FILE, _MAX_NOTE_BYTES, "utf-8").split())
     elif (folder / _RESULT_FILE).exists():
         status = "finished"
         result = _read_result(folder / _RESULT_FILE)
