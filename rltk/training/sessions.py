@@ -11,6 +11,7 @@ from tensorflow.core.protobuf import config_pb2, rewriter_config_pb2
 
 from rltk.graph.nests import leaves, pack_leaves
 from rltk.graph.types import Nest
+from rltk.memory import usable_cores
 from rltk.settings.command import ONEDNN_VARIABLE
 
 _NEED_DEFAULT_EXECUTOR = {"Switch", "RefSwitch", "VariableV2", "EagerPyFunc"}
@@ -19,15 +20,26 @@ _NEED_DEFAULT_EXECUTOR = {"Switch", "RefSwitch", "VariableV2", "EagerPyFunc"}
 def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
     """A session on the default graph, whose ops run one after another in the caller's thread.
 
-    `threads` share the work inside one op; 0 uses every core. Without `optimize`, TensorFlow does
-    not rewrite the graph, which only pays for ops that run many times.
+    It keeps to the CPU, unless an op of the graph was built under `tf.device("/GPU:0")`. It may be
+    opened on an empty graph, to load a saved model into.
+
+    Args:
+        threads: They share the work inside one op; 0 for every core that this process may use.
+        optimize: Whether TensorFlow rewrites the graph, which pays for ops that run many times.
     """
-    config = tf.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=threads)
-    # This executor halves the cost of a small op, but cannot run v1 control flow or use a GPU.
+    config = tf.ConfigProto(
+        inter_op_parallelism_threads=-1, intra_op_parallelism_threads=threads or usable_cores()
+    )
     ops = tf.get_default_graph().get_operations()
-    kinds = {op.type for op in ops}
-    if not kinds & _NEED_DEFAULT_EXECUTOR and not tf.config.list_physical_devices("GPU"):
-        config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
+    if any("GPU" in op.device.upper() for op in ops):
+        # Some ops have no GPU kernel, such as those of int32 variables.
+        config.allow_soft_placement = True
+    else:
+        config.device_count["GPU"] = 0
+        # This executor halves the cost of a small op, but cannot run v1 control flow, which a
+        # graph that is still empty may yet get.
+        if ops and not any(op.type in _NEED_DEFAULT_EXECUTOR for op in ops):
+            config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
     # XLA does its own rewriting, and TensorFlow's would read the whole loop for each new fetch.
     if not optimize or any(map(_is_compiled_call, ops)):
         config.graph_options.rewrite_options.disable_meta_optimizer = True
