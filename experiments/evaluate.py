@@ -5,18 +5,17 @@ Example: python -m experiments.evaluate --logdir=runs/cartpole --gif=cartpole.gi
 Flags that are not given take the run's own values, so by default the score repeats result.json.
 """
 
-import dataclasses
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import rltk
 from rltk.errors import UserError, warn
 from rltk.files import policy_folder, user_path
-from rltk.settings import EnvSettings, Settings, parse_flags, run_command, setting
-from rltk.settings.flagfile import read_flagfile
+from rltk.settings import Command, EnvSettings, Settings, setting
+from rltk.settings.resuming import read_stored_flags
 
 
 class EvaluateSettings(Settings):
@@ -32,28 +31,22 @@ class EvaluateSettings(Settings):
     gif: str = setting("", "Record the first episode in this .gif file.")
 
 
-GROUPS = [EvaluateSettings, EnvSettings]
+class _Evaluate(Command):
+    def _stored_flags(self, folder: Path) -> Mapping[str, str]:
+        policy = policy_folder(folder)
+        # A policy may name an environment of its own, such as that of another goal.
+        return read_stored_flags(policy.resolve().parent) | read_stored_flags(policy)
 
 
-def _saved_flags(folder: Path) -> list[str]:
-    names = {field.name for group in GROUPS for field in dataclasses.fields(group)}
-    path = folder / "flags.cfg"
-    flags = read_flagfile(path) if path.exists() else ()
-    return [f"--{name}={text}" for name, text, _ in flags if name in names]
-
-
-def _evaluate(logdir: str, argv: Sequence[str]) -> None:
-    if not logdir:
+def _run(settings: EvaluateSettings, env: EnvSettings) -> None:
+    if not settings.logdir:
         raise UserError("--logdir must name the run to evaluate")
-    folder = user_path(logdir)
+    folder = user_path(settings.logdir)
     policy = policy_folder(folder)
     if not policy.is_dir():
         raise UserError(f"{folder} holds no exported policy; a run writes one when it finishes")
     if (folder / "checkpoints").is_dir() and not (folder / "result.json").exists():
         warn(f"{policy} dates from before the run's latest steps")
-    # A policy may name an environment of its own, such as that of another goal.
-    saved = [*_saved_flags(policy.resolve().parent), *_saved_flags(policy)]
-    settings, env = parse_flags([*saved, *argv], GROUPS)
     if settings.gif and not settings.gif.lower().endswith(".gif"):
         raise UserError(f"--gif={settings.gif}: the name must end in .gif")
     source = rltk.training.EnvSource(env)
@@ -69,10 +62,7 @@ def _evaluate(logdir: str, argv: Sequence[str]) -> None:
     print(json.dumps({"env": env.env} | scores | {"eval_episodes": len(returns)}, indent=2))
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else argv
-    return run_command(lambda own, _: _evaluate(own.logdir, words), GROUPS, words, about=__doc__)
-
+main = _Evaluate(_run, [EvaluateSettings, EnvSettings], about=__doc__)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -13,7 +13,7 @@ _ALIAS = "_rltk_experiments"
 COMMANDS = {path.stem: path for path in sorted(_FOLDER.glob("[a-z]*.py"))}
 
 
-def run(name: str, argv: Sequence[str]) -> int:
+def run(name: str, argv: Sequence[str] | None = None) -> int:
     """Runs one of the shipped commands, even where `experiments` names the user's own code."""
     if _ALIAS not in sys.modules:
         spec = importlib.util.spec_from_file_location(_ALIAS, _FOLDER / "__init__.py")
@@ -36,7 +36,9 @@ def main() -> int:
         return 2
     # As under `python -m`, module:name flags find the user's files.
     sys.path.insert(0, os.getcwd())
-    return run(name, argv)
+    # The command is now the program, and reads its flags from `sys.argv`.
+    sys.argv = [f"rltk {name}", *argv]
+    return run(name)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Settings and the command line. Nothing here imports TensorFlow."""
 
+from rltk.settings.absl_flags import define_flags, from_flags
 from rltk.settings.abstraction import (
     AbstractionSettings,
     CollectionSettings,
@@ -18,13 +19,13 @@ from rltk.settings.actor_critic import (
 )
 from rltk.settings.base import Settings, setting
 from rltk.settings.cluster import ActorSettings, SweepSettings
-from rltk.settings.command import run_command
+from rltk.settings.command import Command, run_command
 from rltk.settings.dpiqn import DPIQNSettings
 from rltk.settings.dqn import DQNSettings
 from rltk.settings.flagfile import format_flags
-from rltk.settings.flags import parse_flags
+from rltk.settings.flags import flags_parser, parse_flags
 from rltk.settings.gmm import GMMSettings
-from rltk.settings.learning import NetworkSettings
+from rltk.settings.learning import LearningSettings, NetworkSettings, ReplaySettings
 from rltk.settings.loading import load_callable
 from rltk.settings.painting import PainterSettings, PaintSettings, PictureSettings
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
@@ -42,6 +43,7 @@ __all__ = [
     "AgentSettings",
     "CharRNNSettings",
     "CollectionSettings",
+    "Command",
     "DDPGSettings",
     "DPIQNSettings",
     "DQNSettings",
@@ -50,6 +52,7 @@ __all__ = [
     "FewShotSettings",
     "GMMSettings",
     "IMPALASettings",
+    "LearningSettings",
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
@@ -59,6 +62,7 @@ __all__ = [
     "PipelineSettings",
     "PlanSettings",
     "PlaySettings",
+    "ReplaySettings",
     "RunSettings",
     "SACSettings",
     "Schedule",
@@ -69,7 +73,10 @@ __all__ = [
     "TD3Settings",
     "TRPOSettings",
     "VQSettings",
+    "define_flags",
+    "flags_parser",
     "format_flags",
+    "from_flags",
     "load_callable",
     "parse_flags",
     "run_command",

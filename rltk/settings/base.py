@@ -48,23 +48,18 @@ def setting(
 
 
 def read_setting(field: dataclasses.Field, text: str) -> Any:
-    """The value that `text` gives `field`, within its bounds."""
-    try:
-        value = parse_value(field.type, text)
-        if isinstance(value, str) and {"\n", "\r"} & set(value):
-            raise UserError(
-                f"--{field.name} must be one line, as in a flagfile; in text, write \\n"
-            )
-        if choices := field.metadata["choices"]:
-            value = value.lower()
-            if value not in choices:
-                raise ValueError(f"expected one of {', '.join(choices)}")
-        for name, (holds, words) in _BOUNDS.items():
-            bound = field.metadata[name]
-            if bound is not None and not all(holds(x, bound) for x in numbers_in(value)):
-                raise ValueError(f"must be {words} {bound:,}")
-    except ValueError as error:
-        raise UserError(f"--{field.name}={text}: {error}") from None
+    """The value that `text` gives `field`, or a `ValueError` that says why it gives none."""
+    value = parse_value(field.type, text)
+    if choices := field.metadata["choices"]:
+        value = value.lower()
+        if value not in choices:
+            raise ValueError(f"expected one of {', '.join(choices)}")
+    for name, (holds, words) in _BOUNDS.items():
+        bound = field.metadata[name]
+        if bound is not None and not all(holds(x, bound) for x in numbers_in(value)):
+            raise ValueError(f"must be {words} {bound:,}")
+    if isinstance(value, str) and {"\n", "\r"} & set(value):
+        raise ValueError("must be one line, as in a flagfile; in text, write \\n")
     return value
 
 
@@ -93,4 +88,8 @@ class Settings:
         # Going through text guarantees that flags.cfg can repeat what Python callers pass.
         for field in dataclasses.fields(self):
             text = format_value(getattr(self, field.name))
-            object.__setattr__(self, field.name, read_setting(field, text))
+            try:
+                object.__setattr__(self, field.name, read_setting(field, text))
+            except ValueError as error:
+                shown = f"={text}:" if text.isprintable() else ""
+                raise UserError(f"--{field.name}{shown} {error}") from None

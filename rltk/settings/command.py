@@ -1,21 +1,142 @@
-"""The frame around every command: help, flags, plain errors and exit statuses."""
+"""The frame around every command: absl.app, help, plain errors and exit statuses."""
 
-import importlib
-import logging
-import os
+import contextlib
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+from absl import app, flags
 
 from rltk.errors import Interrupted, UserError, warn
+from rltk.files import user_path
 from rltk.settings.base import Settings
 from rltk.settings.flagfile import format_flags
-from rltk.settings.flags import describe_flags, idle_flags, parse_flags
+from rltk.settings.flags import CommandLine, borrowed_absl_flags, global_flags
+from rltk.settings.help import describe_flags, idle_flags
+from rltk.settings.resuming import keep_stored_values, resumable_flags
 from rltk.settings.runs import RunSettings
+from rltk.settings.startup import ONEDNN_VARIABLE as ONEDNN_VARIABLE
+from rltk.settings.startup import choose_kernels, quieten_tensorflow
 
-ONEDNN_VARIABLE = "TF_ENABLE_ONEDNN_OPTS"
-_DRY_RUN = "--dry_run"
+_HELP = {"-h", "-?", "-help", "--help", "--helpshort", "--helpfull"}
+# Only absl.app acts on these.
+_DEBUGGING = (app.PDB_POST_MORTEM, app.RUN_WITH_PDB, app.RUN_WITH_PROFILING, app.PROFILE_FILE)
+
+
+class Command:
+    """A program whose flags are the fields of `groups`. Call it to run it.
+
+    Args:
+        run: Takes one instance of each group. Import TensorFlow inside it, so that `--help` and
+            mistakes in the flags get an answer at once.
+        groups: `Settings` classes, with the command's own defaults. Kept as `groups`.
+        about: The text that `--help` starts with.
+        recipes: A folder in which `--flagfile` also looks.
+        takes_arguments: Whether words that are not flags are allowed. If so, `run` also gets
+            their list.
+    """
+
+    def __init__(
+        self,
+        run: Callable[..., object],
+        groups: Sequence[type[Settings]],
+        *,
+        about: str | None = None,
+        recipes: Path | None = None,
+        takes_arguments: bool = False,
+    ) -> None:
+        self.groups = tuple(groups)
+        self._run, self._about = run, (about or "").strip()
+        self._recipes, self._takes_arguments = recipes, takes_arguments
+
+    def __call__(self, argv: Sequence[str] | None = None) -> int:
+        """Runs, and returns 0, or 2 after a `UserError`, or 128 + the signal that stopped it.
+
+        Without `argv` the command is the program: it reads `sys.argv`, also takes the program's
+        other absl flags, and runs in `absl.app`. With `argv` it leaves absl's flags as they were.
+        """
+        try:
+            if argv is None:
+                self._main(sys.argv[1:], global_flags(), is_program=True)
+            else:
+                with borrowed_absl_flags() as shared:
+                    self._main(argv, shared, is_program=False)
+        except UserError as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 2
+        except Interrupted as stop:
+            print(stop, file=sys.stderr)
+            return 128 + stop.signal_number
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            return 128 + signal.SIGINT
+        return 0
+
+    def settings(self, *argv: str) -> list[Any]:
+        """The settings that these flags would run with. Without any, the command's defaults."""
+        with borrowed_absl_flags() as shared:
+            return self._read(argv, self._groups_for(argv), shared).settings(self._takes_arguments)
+
+    def _groups_for(self, argv: Sequence[str]) -> Sequence[type[Settings]]:
+        """A command whose flags depend on another flag overrides this."""
+        return self.groups
+
+    def _stored_flags(self, folder: Path) -> Mapping[str, str]:
+        """The flags that a `--logdir` supplies, where the command line does not."""
+        resumes = any(issubclass(group, RunSettings) for group in self.groups)
+        return resumable_flags(folder) if resumes else {}
+
+    def _read(
+        self,
+        argv: Sequence[str],
+        groups: Sequence[type[Settings]],
+        shared: Sequence[flags.Flag],
+        known_only: bool = False,
+    ) -> CommandLine:
+        dry_run = flags.BooleanFlag("dry_run", False, "Print the flags, and stop.")
+        line = CommandLine(argv, groups, [dry_run, *shared], self._recipes, known_only)
+        logdir = line.flags["logdir"].value if "logdir" in line.flags else ""
+        stored = self._stored_flags(user_path(logdir)) if logdir else {}
+        overruled = keep_stored_values(line, stored) if stored else []
+        if overruled and not known_only:
+            warn(
+                f"the run in {logdir} keeps its own {' '.join(overruled)}, not the recipe's; to "
+                "change a flag, give it after the recipe"
+            )
+        return line
+
+    def _main(self, argv: Sequence[str], shared: list[flags.Flag], is_program: bool) -> None:
+        quieten_tensorflow()
+        if _HELP & set(argv):
+            self._print_help(argv)
+            return
+        line = self._read(argv, self._groups_for(argv), shared)
+        parsed = line.settings(self._takes_arguments)
+        settings = [group for group in parsed if isinstance(group, Settings)]
+        if line.flag_values["dry_run"].value:
+            print(format_flags(*settings), end="")
+            return
+        for group in settings:
+            for message in idle_flags(group, line.mentions):
+                warn(message)
+        if flags.FLAGS["only_check_args"].value:
+            return
+        choose_kernels(any(isinstance(group, RunSettings) and group.onednn for group in settings))
+        if is_program or any(flags.FLAGS[holder.name].value for holder in _DEBUGGING):
+            _run_in_absl(lambda: self._run(*parsed))
+        else:
+            self._run(*parsed)
+
+    def _print_help(self, argv: Sequence[str]) -> None:
+        groups: Sequence[type[Settings]] = self.groups
+        # Someone whose flags are wrong needs help most.
+        with contextlib.suppress(UserError):
+            groups = self._groups_for([word for word in argv if word not in _HELP])
+        more = f"\n{flags.FLAGS.get_help()}" if "--helpfull" in argv else ""
+        # One write, so that a reader such as `head` cannot leave between two.
+        sys.stdout.write(f"{self._about}\n\n{describe_flags(groups)}{more}\n")
 
 
 def run_command(
@@ -27,61 +148,23 @@ def run_command(
     recipes: Path | None = None,
     takes_arguments: bool = False,
 ) -> int:
-    """Parses flags, calls `run` with the result of `parse_flags`, and returns an exit status.
-
-    The status is 0 on success, 2 after a `UserError` and 128 + the signal after an interruption.
-    Import TensorFlow inside `run`, so that `--help` and flag errors answer at once.
-    """
-    argv = sys.argv[1:] if argv is None else argv
-    if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(argv):
-        # One write, so that a reader such as `head` cannot leave between two.
-        sys.stdout.write(f"{(about or '').strip()}\n\n{describe_flags(groups)}\n")
-        return 0
-    _quieten_tensorflow()
-    try:
-        words = [word for word in argv if word != _DRY_RUN]
-        parsed = parse_flags(words, groups, recipes=recipes, takes_arguments=takes_arguments)
-        settings = [group for group in parsed if isinstance(group, Settings)]
-        if _DRY_RUN in argv:
-            print(format_flags(*settings), end="")
-            return 0
-        for group in settings:
-            for message in idle_flags(group):
-                warn(message)
-        wants_onednn = any(isinstance(group, RunSettings) and group.onednn for group in parsed)
-        if "tensorflow" not in sys.modules:
-            _choose_kernels(wants_onednn)
-        run(*parsed)
-    except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    except Interrupted as stop:
-        print(stop, file=sys.stderr)
-        return 128 + stop.signal_number
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 128 + signal.SIGINT
-    return 0
+    """Makes a `Command`, runs it on `argv`, and returns its exit status."""
+    return Command(run, groups, about=about, recipes=recipes, takes_arguments=takes_arguments)(argv)
 
 
-def _choose_kernels(wants_onednn: bool) -> None:
-    """Left to itself, TensorFlow turns oneDNN on for some processors only."""
-    if not wants_onednn:
-        os.environ.setdefault(ONEDNN_VARIABLE, "0")
-        return
-    os.environ[ONEDNN_VARIABLE] = "1"
-    # It announces oneDNN while it is imported, whatever the log level.
-    with open(os.devnull, "w") as nowhere, open(os.dup(2), "w") as original:
-        os.dup2(nowhere.fileno(), 2)
+def _run_in_absl(run: Callable[[], object]) -> None:
+    def main(_: object) -> None:
         try:
-            importlib.import_module("tensorflow")
-        finally:
-            os.dup2(original.fileno(), 2)
+            run()
+        except UserError as error:
+            # A post mortem then opens in the user's own code, not where rltk reported on it.
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            raise error.with_traceback(cause.__traceback__) from error.__cause__
 
-
-def _quieten_tensorflow() -> None:
-    """Hides TensorFlow's notices, unless the user has set its log level."""
-    if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
-        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-        # A filter, because TensorFlow resets the level when it is imported.
-        logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
+    try:
+        app.run(main, flags_parser=lambda _: flags.FLAGS.mark_as_parsed())
+    except SystemExit as end:
+        if end.code:
+            raise

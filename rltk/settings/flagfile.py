@@ -1,6 +1,8 @@
 """The flagfile format: one flag a line, with comments and quotes."""
 
+import contextlib
 import dataclasses
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +13,8 @@ from rltk.settings.values import format_value
 from rltk.text import read_text
 
 MAX_FLAGFILE_BYTES = 2**20
+RECIPES = Path(__file__).parents[2] / "experiments" / "flags"
+_ESCAPE = "json:"
 
 # Word processors turn "--" into a dash and straight quotes into curly ones.
 _LINE = re.compile(r"[-\u2013\u2014]*(?P<name>[A-Za-z][\w-]*)(?P<sign>\s*[=:]|\s|$)(?P<rest>.*)")
@@ -31,10 +35,27 @@ def read_flagfile(path: Path) -> Iterator[tuple[str, str | None, str]]:
             raise UserError(f"{where}expected --name=value, found {line[:80]!r}")
         sign = match["sign"].strip()
         try:
-            text = _value(match["rest"] if sign else " " + match["rest"])
+            text = unescape(_value(match["rest"] if sign else " " + match["rest"]))
         except ValueError as error:
             raise UserError(f"{where}{error}") from None
         yield match["name"], text if sign or text else None, where
+
+
+def escape(text: str) -> str:
+    """`text`, spelled so that both absl and `read_flagfile` read it back from a flagfile.
+
+    absl strips a line's spaces, and `read_flagfile` its quotes and comments. Text that either
+    would change is written as `json:"..."`.
+    """
+    with contextlib.suppress(ValueError):
+        if text.isprintable() and _value(text) == text == unescape(text):
+            return text
+    return _ESCAPE + json.dumps(text)
+
+
+def unescape(text: str) -> str:
+    """Undoes `escape`."""
+    return json.loads(text.removeprefix(_ESCAPE)) if text.startswith(f'{_ESCAPE}"') else text
 
 
 def _value(rest: str) -> str:
@@ -44,7 +65,7 @@ def _value(rest: str) -> str:
         if not match:
             raise ValueError(f"unbalanced quotes in {text[:80]}")
         return match[1].replace(close * 2, close)
-    if text.startswith("{"):
+    if text.startswith(("{", f'{_ESCAPE}"')):
         text = _QUOTED_OR_COMMENT.sub(lambda found: "" if found[1] else found[0], text)
     else:
         text = re.sub(r"\s(#|//).*", "", rest)
@@ -54,13 +75,10 @@ def _value(rest: str) -> str:
 
 
 def format_flags(*settings: Settings) -> str:
-    """A flagfile that sets every field of `settings`, but for `logdir`."""
-    lines = []
-    for group in settings:
-        for field in dataclasses.fields(group):
-            text = format_value(getattr(group, field.name))
-            if not re.fullmatch(r"[\w.,:/+-]*", text):
-                text = '"' + text.replace('"', '""') + '"'
-            if field.name != "logdir":
-                lines.append(f"--{field.name}={text}\n")
-    return "".join(lines)
+    """A flagfile that sets every field of `settings`, but for `logdir`. Plain absl reads it too."""
+    return "".join(
+        f"--{field.name}={escape(format_value(getattr(group, field.name)))}\n"
+        for group in settings
+        for field in dataclasses.fields(group)
+        if field.name != "logdir"
+    )

@@ -1,77 +1,74 @@
-"""Turning a command line into settings."""
+"""Turning a command line into settings, through absl."""
 
+import contextlib
 import dataclasses
 import difflib
-import textwrap
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from rltk.errors import UserError
-from rltk.files import user_path
-from rltk.settings.base import Settings, read_setting
-from rltk.settings.flagfile import read_flagfile
-from rltk.settings.values import format_value
+from absl import app, flags, logging
+from absl.testing import flagsaver
+
+from rltk.errors import UserError, warn
+from rltk.settings.absl_flags import SettingFlag, mistyped_logdir
+from rltk.settings.base import Settings
+from rltk.settings.expansion import Expansion
+from rltk.settings.flagfile import RECIPES
+
+# These print absl's help, which would lack a command's own flags, and exit with status 1.
+_HELP_FLAGS = ("?", "help", "helpshort", "helpfull", "helpxml", "only_check_flags")
 
 
-class _Parser:
-    def __init__(self, groups: Sequence[type[Settings]], recipes: Path | None) -> None:
-        self.fields = {field.name: field for group in groups for field in dataclasses.fields(group)}
-        self.recipes = recipes
-        self.values: dict[str, Any] = {}
-        self.open_files: list[Path] = []
+class CommandLine:
+    """`argv`, parsed into flags of its own, so that two commands can share a process.
 
-    def resolve(self, spelling: str) -> tuple[str, bool]:
-        """The flag's name, and whether it was written `--noname`."""
-        name = spelling.lower().replace("-", "_")
-        if name in self.fields or name == "flagfile":
-            return name, False
-        positive = name.removeprefix("no").removeprefix("_")
-        if self.is_bool(positive):
-            return positive, True
-        close = difflib.get_close_matches(name, [*self.fields, "flagfile"], n=1)
-        hint = f"did you mean --{close[0]}?" if close else "--help lists the flags"
-        raise UserError(f"unknown flag --{spelling}; {hint}")
+    Attributes:
+        flags: The flag of each field of `groups`, by name.
+        flag_values: Those, and the `shared` flags whose names they leave free.
+        mentions: The last mention of each field that `argv` sets, by name.
+        arguments: The words that are not flags.
+    """
 
-    def is_bool(self, name: str) -> bool:
-        return name in self.fields and self.fields[name].type is bool
+    def __init__(
+        self,
+        argv: Sequence[str],
+        groups: Sequence[type[Settings]],
+        shared: Iterable[flags.Flag] = (),
+        recipes: Path | None = None,
+        known_only: bool = False,
+    ) -> None:
+        self._groups = groups
+        self.flags = {x.name: SettingFlag(x) for group in groups for x in dataclasses.fields(group)}
+        self.flag_values = flags.FlagValues()
+        for flag in (*self.flags.values(), *shared):
+            if flag.name not in self.flag_values and flag.short_name not in self.flags:
+                self.flag_values[flag.name] = flag
+        expansion = Expansion(argv, self.flag_values, recipes)
+        _parse(self.flag_values, expansion, known_only)
+        self.mentions = {x.name: x for x in expansion.mentions if x.name in self.flags}
+        self.arguments = expansion.arguments
 
-    def set(self, spelling: str, text: str | None, where: str = "") -> None:
-        try:
-            name, negated = self.resolve(spelling)
-            if negated and text is not None:
-                raise UserError(f"--{spelling} takes no value")
-            if text is None and self.is_bool(name):
-                text = str(not negated)
-            if text is None:
-                raise UserError(f"--{name} needs a value")
-            if name != "flagfile":
-                self.values[name] = read_setting(self.fields[name], text)
-                return
-            path = self.find(text)
-        except UserError as error:
-            raise UserError(f"{where}{error}") from None
-        self.open_files.append(path)
-        for flag in read_flagfile(path):
-            self.set(*flag)
-        self.open_files.pop()
-
-    def find(self, name: str) -> Path:
-        folders = [path.parent for path in self.open_files[-1:]] + [Path()]
-        paths = [folder / user_path(name) for folder in folders]
-        if self.recipes:
-            paths.append(self.recipes / name.removeprefix("experiments/flags/"))
-        found = [path for path in paths if path.exists()]
-        # A file may build on the shipped recipe whose name it shares.
-        for path in found:
-            if not any(path.samefile(other) for other in self.open_files):
-                return path
-        if found:
-            raise UserError(f"flagfile {name} includes itself")
-        shipped = [path.name for path in self.recipes.glob("*.cfg")] if self.recipes else []
-        close = difflib.get_close_matches(Path(name).name, sorted(shipped))
-        hint = f"; shipped recipes include {', '.join(close)}" if close else ""
-        raise UserError(f"flagfile {name} not found{hint}")
+    def settings(self, takes_arguments: bool = False) -> list[Any]:
+        """One instance of each group, and then the `arguments` if the command takes any."""
+        if self.arguments and not takes_arguments:
+            raise UserError(f"stray word {self.arguments[0]!r}; write flags as --name=value")
+        if mistake := mistyped_logdir(self.flag_values):
+            raise UserError(mistake)
+        # Groups may share a field, and still each have a default of its own.
+        values = {name: x.value for name, x in self.flags.items() if not x.using_default_value}
+        for name in self.flags.keys() - values.keys():
+            if name in flags.FLAGS and flags.FLAGS[name].present:
+                warn(
+                    f"your program's own --{name} does not reach rltk, which keeps its default; "
+                    "pass it on, or use rltk.settings.define_flags"
+                )
+        results: list[Any] = []
+        for group in self._groups:
+            names = {field.name for field in dataclasses.fields(group)} & values.keys()
+            results.append(group(**{name: values[name] for name in names}))
+        return [*results, self.arguments] if takes_arguments else results
 
 
 def parse_flags(
@@ -83,6 +80,8 @@ def parse_flags(
 ) -> list[Any]:
     """Reads `argv` into one instance of each class in `groups`. The last mention of a flag wins.
 
+    It leaves `absl.flags.FLAGS` as it was. To put settings there, see `define_flags`.
+
     Args:
         argv: The words after the command's name.
         groups: `Settings` classes; each field is a flag.
@@ -90,60 +89,57 @@ def parse_flags(
         takes_arguments: Whether words that are not flags are allowed. If so, their list
             follows the settings in the result.
     """
-    parser = _Parser(groups, recipes)
-    arguments = []
-    words = list(argv)
-    while words:
-        word = words.pop(0)
-        if not word.startswith("-"):
-            if not takes_arguments:
-                raise UserError(f"stray word {word!r}; write flags as --name=value")
-            arguments.append(word)
-            continue
-        spelling, sign, text = word.lstrip("-").partition("=")
-        name, _ = parser.resolve(spelling)
-        if sign:
-            parser.set(spelling, text)
-        elif parser.is_bool(name) or not words or words[0].startswith("--"):
-            if words and words[0].lower() in ("true", "false"):
-                raise UserError(f"stray word {words[0]!r}; write --{name}={words[0].lower()}")
-            parser.set(spelling, None)
-        else:
-            parser.set(spelling, words.pop(0))
-    results: list[Any] = []
-    for group in groups:
-        names = {field.name for field in dataclasses.fields(group)} & parser.values.keys()
-        results.append(group(**{name: parser.values[name] for name in names}))
-    return [*results, arguments] if takes_arguments else results
+    with borrowed_absl_flags() as shared:
+        return CommandLine(argv, groups, shared, recipes).settings(takes_arguments)
 
 
-def describe_flags(groups: Sequence[type[Settings]]) -> str:
-    """The flag list of `--help`."""
-    lines = ["  --flagfile=FILE", "      Read flags from a file, or from a shipped recipe."]
-    lines += ["  --dry_run", "      Check the flags, print them all as a flagfile, and stop."]
-    for group in groups:
-        lines += ["", (group.__doc__ or group.__name__).splitlines()[0]]
-        for field in dataclasses.fields(group):
-            about = field.metadata["help"]
-            if field.metadata["choices"]:
-                about += f" One of: {', '.join(field.metadata['choices'])}."
-            if field.metadata["needs"]:
-                about += f" Needs --{field.metadata['needs']}."
-            if field.metadata["may_change"]:
-                about += " (*)"
-            lines.append(f"  --{field.name}={format_value(field.metadata['default'])}")
-            lines += textwrap.wrap(about, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
-    if any("(*)" in line for line in lines):
-        lines += ["", "(*) May change when a run resumes."]
-    return "\n".join(lines)
+def flags_parser(argv: Sequence[str]) -> list[str]:
+    """For `absl.app.run(main, flags_parser=flags_parser)`: reads flagfiles as rltk's commands do.
+
+    It finds the shipped recipes, and allows quotes, comments and a byte-order mark. A mistake
+    ends the program with status 2.
+    """
+    try:
+        expansion = Expansion(argv[1:], flags.FLAGS, RECIPES)
+        _parse(flags.FLAGS, expansion)
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    return [argv[0], *expansion.arguments]
 
 
-def idle_flags(settings: Settings) -> list[str]:
-    """A message for each flag that was changed, but that another flag switches off."""
-    messages = []
-    for field in dataclasses.fields(settings):
-        other, _, wanted = field.metadata["needs"].partition("=")
-        is_changed = getattr(settings, field.name) != field.metadata["default"]
-        if other and is_changed and format_value(getattr(settings, other)) not in wanted.split("|"):
-            messages.append(f"--{field.name} does nothing without --{other}={wanted}")
-    return messages
+def global_flags() -> list[flags.Flag]:
+    """The flags in `absl.flags.FLAGS`, but for those that ask for help."""
+    # A flag with a short name is listed under both.
+    return list(dict.fromkeys(flags.FLAGS[x] for x in flags.FLAGS if x not in _HELP_FLAGS))
+
+
+@contextlib.contextmanager
+def borrowed_absl_flags() -> Iterator[list[flags.Flag]]:
+    """absl's own flags, such as `--verbosity`. They get their earlier values back afterwards."""
+    own = {flag for module in (app, logging) for flag in flags.FLAGS.get_flags_for_module(module)}
+    borrowed, flag_values = [flag for flag in global_flags() if flag in own], flags.FlagValues()
+    for flag in borrowed:
+        flag_values[flag.name] = flag
+    saved = flagsaver.save_flag_values(flag_values)
+    try:
+        yield borrowed
+    finally:
+        flagsaver.restore_flag_values(saved, flag_values)
+
+
+def _parse(flag_values: flags.FlagValues, expansion: Expansion, known_only: bool = False) -> None:
+    """Has absl parse the mentions, and adds the file and line to its errors."""
+    mentions = expansion.mentions
+    try:
+        flag_values(["", *(mention.word for mention in mentions)], known_only)
+    except flags.UnrecognizedFlagError as error:
+        where = next(x.where for x in mentions if x.word == error.flagvalue)
+        name = error.flagname.lower().replace("-", "_")
+        close = difflib.get_close_matches(name, [*flag_values, "flagfile"], n=1)
+        hint = f"did you mean --{close[0]}?" if close else "--help lists the flags"
+        raise UserError(f"{where}unknown flag --{error.flagname}; {hint}") from None
+    except flags.Error as error:
+        message = str(error).removeprefix("flag ")
+        where = next((x.where for x in mentions if message.startswith(f"{x.word}: ")), "")
+        raise UserError(where + message.replace("\n", "\\n")) from None

@@ -5,6 +5,7 @@ import decimal
 import itertools
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -88,6 +89,22 @@ _PARSERS: dict[Any, Callable[[str], Any]] = {
 def parse_value(kind: Any, text: str) -> Any:
     """Reads `text` as the annotated type `kind`, or raises a `ValueError` that says why not."""
     return _PARSERS[kind](text)
+
+
+def doubt_about(kind: Any, text: str) -> str:
+    """Why `text` may not be the number that its writer meant; empty if there is no doubt."""
+    point = r"(?<![\d.])[1-9]\d{0,2}\.000"
+    patterns = {
+        int: f"{point}$",
+        Schedule: rf"{point}\s*:",
+        # 64,128 is a likely pair of widths, but 1,280 and 16,064 are not.
+        tuple[int, ...]: rf"{point}(?!\d)|(?<!\d)[1-9],\d{{3}}(?!\d)|\d,0\d",
+    }
+    if kind not in patterns or not re.search(patterns[kind], text):
+        return ""
+    value = parse_value(kind, text)
+    read = " and ".join(map(str, value)) if kind == tuple[int, ...] else format_value(value)
+    return f"is read as {read}; write thousands without a separator"
 
 
 def format_value(value: Any) -> str:

@@ -8,6 +8,7 @@ from rltk.errors import UserError
 from rltk.settings import (
     DQNSettings,
     EnvSettings,
+    NetworkSettings,
     RunSettings,
     format_flags,
     parse_flags,
@@ -159,3 +160,21 @@ def test_a_flag_that_another_switches_off_is_named(capsys):
 def test_text_that_a_flagfile_could_not_hold_is_refused():
     with pytest.raises(UserError, match="--env must be one line"):
         EnvSettings(env="a\nb")
+
+
+@pytest.mark.parametrize(
+    ("word", "note"),
+    [
+        ("--steps=100.000", "is read as 100;"),
+        ("--hidden=1,024", "is read as 1 and 24;"),
+        ("--hidden=1,280", "is read as 1 and 280;"),
+        ("--hidden=16,064", "is read as 16 and 64;"),
+        ("--hidden=2.000,64", "is read as 2 and 64;"),
+        ("--epsilon=0:1,10.000:0.05", "is read as 0:1.0,10:0.05;"),
+        *((x, "") for x in ("--steps=1.000e5", "--hidden=64,128", "--epsilon=1.000", "--seed=1.0")),
+    ],
+)
+def test_a_likely_thousands_separator_is_named(word, note, capsys):
+    parse_flags([word], [*GROUPS, NetworkSettings])
+    printed = capsys.readouterr().err
+    assert f"{word} {note}" in printed if note else printed == ""

@@ -1,0 +1,60 @@
+"""A resumed run keeps its own values, so that defaults and recipes can improve."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rltk.errors import UserError, warn
+from rltk.settings.base import read_setting
+from rltk.settings.flagfile import read_flagfile
+from rltk.settings.flags import CommandLine
+from rltk.settings.values import format_value
+
+
+def read_stored_flags(folder: Path) -> dict[str, str]:
+    """The text of each flag in a folder's flags.cfg, if it has one."""
+    path = folder / "flags.cfg"
+    lines = read_flagfile(path) if path.is_file() else ()
+    return {name: text for name, text, _ in lines if text is not None}
+
+
+def resumable_flags(folder: Path) -> dict[str, str]:
+    """The flags of the run in `folder`. Without a checkpoint, there is no run to resume."""
+    try:
+        return read_stored_flags(folder) if any(folder.glob("checkpoints/step-*.npz")) else {}
+    except UserError as error:
+        # The checkpoint holds the flags too, so the run is still refused if they differ.
+        warn(f"{error}; the flags that are not given take their defaults")
+        return {}
+
+
+def value_before(field: dataclasses.Field) -> Any:
+    """The value that `field` has in a run from before it existed."""
+    before = field.metadata["before"]
+    return field.metadata["default"] if before is None else before
+
+
+def keep_stored_values(line: CommandLine, stored: Mapping[str, str]) -> list[str]:
+    """Gives `stored` values to the flags that `line` leaves to a default or a shipped recipe.
+
+    Returns each of them that replaced another value from a recipe, as `--name=value`.
+    """
+    kept = {}
+    for name, flag in line.flags.items():
+        mention = line.mentions.get(name)
+        if name != "logdir" and (mention is None or mention.in_recipe):
+            text = stored.get(name, format_value(value_before(flag.field)))
+            try:
+                kept[name] = read_setting(flag.field, text)
+            except ValueError:
+                # These are the flags of another kind of run, which the run loop will refuse.
+                return []
+    overruled = [
+        f"--{name}={format_value(value)}"
+        for name, value in kept.items()
+        if name in line.mentions and value != line.flags[name].value
+    ]
+    for name, value in kept.items():
+        setattr(line.flag_values, name, value)
+    return overruled
