@@ -4,6 +4,7 @@ Matplotlib is imported on first use, and never through pyplot, so nothing here n
 """
 
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,8 @@ _STYLE: dict[Any, Any] = {
 _COLOURS = ("#0072B2", "#E69F00", "#000000", "#009E73", "#CC79A7", "#D55E00", "#56B4E9")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^Dv"
+# Control characters, surrogates and non-characters: no font has them, and XML forbids most.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @contextlib.contextmanager
@@ -90,7 +93,14 @@ def figure_format(path: Path) -> str:
 def save_figure(figure: "Figure", path: Path, *, dpi: int = 300) -> None:
     """Writes `figure` atomically, as PNG, PDF or SVG according to the suffix of `path`."""
     import matplotlib
+    from matplotlib.text import Text
 
     name = figure_format(path)
     with matplotlib.rc_context(_STYLE), atomic_file(path) as file:
+        for text in figure.findobj(Text):
+            text.set_text(_UNPRINTABLE.sub(_stand_in, text.get_text()))
         figure.savefig(file, format=name, dpi=dpi, metadata=_METADATA[name])
+
+
+def _stand_in(match: re.Match[str]) -> str:
+    return " " if match[0].isspace() else "\N{REPLACEMENT CHARACTER}"
