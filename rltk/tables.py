@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.text import read_text
 
 __all__ = ["Row", "Table", "column_key", "format_csv", "read_table"]
@@ -98,6 +98,13 @@ class Table:
         text, marks = row.cells[column], column_marks or self._table_marks
         # Semicolons are the sign of a locale in which 1.250 may be a whole number.
         if not marks and "," not in text and self.separator != ";":
+            # Those locales also write tabs, but never commas, between cells.
+            if self.separator != "," and column not in self._doubted_columns:
+                self._doubted_columns.add(column)
+                warn(
+                    f"{self.where(row, column)}: {text!r} is read as {_readings(text)['.']:g}; if "
+                    "the point separates thousands, save the file without such separators"
+                )
             return "."
         if len(marks) != 1:
             raise UserError(
@@ -105,6 +112,11 @@ class Table:
                 "file with commas between cells, decimal points and no thousands separators"
             )
         return min(marks)
+
+    @functools.cached_property
+    def _doubted_columns(self) -> set[int]:
+        """Those that have drawn their warning."""
+        return set()
 
     @functools.cached_property
     def _table_marks(self) -> set[str]:
@@ -164,7 +176,8 @@ def format_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
 def _defused(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
-    cell = cell.replace("\r\n", "\n").replace("\r", "\n")
+    # A name that was not UTF-8 on disk holds surrogates, which no file can.
+    cell = cell.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")
     return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 

@@ -35,7 +35,7 @@ def read_points(
         path: An `.npy` or `.npz` file of `[N]` or `[N, D]`, or anything that `read_table` reads.
         columns: The columns to keep, by name or by number from 1; by default all.
         array: The array to read from an `.npz` file that holds several.
-        note: Hears of the row and column numbers that data-frame libraries add.
+        note: Hears of a column of row numbers, and of a first row that may be a header.
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -54,8 +54,6 @@ def _from_table(table: Table, columns: Sequence[str], note: Callable[[str], None
     if not columns and width > 1 and _has_row_numbers(table):
         note(f"{table.path}: left out column 1, which has no name and numbers the rows")
         chosen = chosen[1:]
-    if not table.header and width > 1 and table.rows[0].cells == list(map(str, range(width))):
-        note(f"{table.path}: line {table.rows[0].line} is read as a point; remove it if a header")
     try:
         values = np.array([table.numbers(column) for column in chosen], np.float64).T
     except UserError as error:
@@ -64,8 +62,22 @@ def _from_table(table: Table, columns: Sequence[str], note: Callable[[str], None
         row, column = table.rows[index], chosen[place]
         found = repr(row.cells[column]) if row.cells[column] else "an empty cell"
         raise UserError(f"{table.where(row, column)}: expected a finite number, found {found}")
+    if not table.header and _may_start_with_header(values):
+        note(f"{table.path}: line {table.rows[0].line} is read as a point; remove it if a header")
     header = table.header or [""] * width
     return Points(np.ascontiguousarray(values), [header[i] or f"column {i + 1}" for i in chosen])
+
+
+def _may_start_with_header(values: np.ndarray) -> bool:
+    """Whether the first row counts, as years do, or lies far from the others in every column."""
+    first, rest = values[0], values[1:]
+    gaps = set(np.diff(first).round(9))
+    if gaps == {1} or (len(first) > 2 and len(gaps) == 1 and gaps != {0}):
+        return True
+    if len(rest) < 2:
+        return False
+    low, high = rest.min(0), rest.max(0)
+    return bool((np.maximum(low - first, first - high) > 2 * (high - low)).all())
 
 
 def _has_row_numbers(table: Table) -> bool:

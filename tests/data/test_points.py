@@ -49,6 +49,25 @@ def test_a_data_frames_row_and_column_numbers_are_pointed_out(read):
 
 
 @pytest.mark.parametrize(
+    ("first", "columns", "is_doubted"),
+    [
+        ("2019,2020,2021", [], True),
+        ("2021,2020,2019", [], True),
+        ("0.1,0.2,0.3", [], True),
+        ("400,450,620", [], True),
+        ("country,2019,2020", ["2", "3"], True),
+        ("2019,0,0", ["1"], True),
+        ("2,7,1", [], False),
+        ("0,0,0", [], False),
+    ],
+)
+def test_a_first_row_that_may_be_a_header_draws_a_note(read, first, columns, is_doubted):
+    notes = []
+    assert len(read(f"{first}\n1,5,2\n3,4.5,0\n", *columns, note=notes.append).values) == 3
+    assert ["line 1 is read as a point" in note for note in notes] == [True] * is_doubted
+
+
+@pytest.mark.parametrize(
     ("text", "columns", "message"),
     [
         ("x,y\n1,2\n\n3,four\n", [], r"line 4, column 2 \(y\): expected a number, found 'four'"),

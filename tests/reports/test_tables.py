@@ -48,6 +48,17 @@ def test_a_table_needs_no_header(read, separator):
     assert table.numbers(0) == [1.25, 3.5]
 
 
+@pytest.mark.parametrize(
+    ("separator", "value", "warnings"), [("\t", 7, 1), (" ", 7, 1), ("\t", 0.5, 0), (",", 7, 0)]
+)
+def test_a_point_that_may_separate_thousands_warns_once(read, capsys, separator, value, warnings):
+    table = read(f"step,loss\n2.000,{value}\n4.000,{value}\n".replace(",", separator))
+    assert table.numbers(0) == table.numbers(0) == [2, 4]
+    assert (
+        capsys.readouterr().err.count("line 2, column 1 (step): '2.000' is read as 2;") == warnings
+    )
+
+
 def test_one_column_and_no_rows(read):
     table = read("my value\n1\n2\n")
     assert (table.header, table.numbers(0)) == (["my value"], [1, 2])
