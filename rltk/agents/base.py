@@ -85,6 +85,9 @@ class Agent(abc.ABC):
     `step` is an int64 variable of environment steps, which the driver advances.
     """
 
+    learns_from_actors: bool = True
+    """Whether it can learn from Ray actors, which play with weights that lag the learner's."""
+
     @abc.abstractmethod
     def make_policy(self, spec: EnvSpec, step: tf.Variable) -> Policy:
         """Builds the policy alone: all that evaluation and export need."""

@@ -21,6 +21,7 @@ class IMPALAAgent(OnPolicyAgent[IMPALASettings]):
     """IMPALA (Espeholt et al., 2018): one V-trace step on each unroll, whoever played it."""
 
     settings_class = IMPALASettings
+    learns_from_actors = True
 
     def make_policy(self, spec: EnvSpec, step: tf.Variable) -> ActorCriticPolicy:
         return _RecordingPolicy(self.settings, self.network, spec)

@@ -28,6 +28,8 @@ SettingsType = TypeVar("SettingsType", bound=OnPolicySettings)
 class OnPolicyAgent(StandardAgent[SettingsType]):
     """An agent whose policy is an `ActorCriticPolicy`."""
 
+    learns_from_actors = False
+
     def make_policy(self, spec: EnvSpec, step: tf.Variable) -> "ActorCriticPolicy":
         return ActorCriticPolicy(self.settings, self.network, spec)
 
