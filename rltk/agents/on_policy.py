@@ -162,14 +162,16 @@ class OnPolicyLearner(Learner):
 
     def run_epochs(
         self,
-        step: Callable[[Batch, TensorLike], Metrics],
+        step: Callable[[Batch, TensorLike, tf.Tensor], Metrics],
         batch: Batch,
         key: TensorLike,
         epochs: int,
         minibatches: int,
-        goes_on: Callable[[Metrics], tf.Tensor] | None = None,
     ) -> Metrics:
-        """The mean metrics of `step` on shuffled minibatches, for as long as `goes_on` the last."""
+        """The mean metrics of `step(minibatch, key, index)` on shuffled minibatches.
+
+        A step ends the loop early by giving a `stopped_early` of 1, and is then not counted.
+        """
         count = batch.advantage.shape.as_list()[1]
         if count % minibatches:
             what = "environments" if self.settings.core != "none" else "steps"
@@ -183,25 +185,24 @@ class OnPolicyLearner(Learner):
         def take(index: tf.Tensor) -> Metrics:
             rows = tf.gather(orders, index)
             part = map_leaves(lambda column: tf.gather(column, rows, axis=1), batch)
-            return step(part, fold_in(step_key, index))
+            return step(part, fold_in(step_key, index), index)
 
-        def body(index: tf.Tensor, _: tf.Tensor, sums: Metrics) -> Any:
+        def body(index: tf.Tensor, sums: Metrics) -> Any:
             metrics = take(index)
-            sums = {name: sums[name] + metrics[name] for name in sums}
-            return index + 1, goes_on(metrics) if goes_on else True, sums
+            return index + 1, {name: sums[name] + metrics[name] for name in sums}
+
+        def goes_on(index: tf.Tensor, sums: Metrics) -> tf.Tensor:
+            return (index < epochs * minibatches) & (sums.get("stopped_early", 0) < 1)
 
         # The loop has to know the metrics' names; this trace is never run.
         trace = tf.function(take, autograph=False).get_concrete_function(
             tf.TensorSpec([], tf.int32)
         )
-        taken, _, sums = tf.while_loop(
-            lambda index, going, _: going & (index < epochs * minibatches),
-            body,
-            (0, True, dict.fromkeys(trace.structured_outputs, 0.0)),
-            parallel_iterations=1,
-        )
-        taken = tf.cast(taken, tf.float32)
-        return {name: total / taken for name, total in sums.items()} | {"gradient_steps": taken}
+        zeros = dict.fromkeys(trace.structured_outputs, 0.0)
+        tried, sums = tf.while_loop(goes_on, body, (0, zeros), parallel_iterations=1)
+        tried = tf.cast(tried, tf.float32)
+        taken = tried - sums.pop("stopped_early", 0.0)
+        return {name: total / tried for name, total in sums.items()} | {"gradient_steps": taken}
 
     def _stored(self, transition: Transition) -> Transition:
         return transition._replace(

@@ -1,5 +1,7 @@
 """REINFORCE, TD actor-critic, A2C and PPO: on-policy methods that take Adam steps on one loss."""
 
+import math
+
 import tensorflow.compat.v1 as tf
 
 from rltk import losses, returns
@@ -66,8 +68,10 @@ class GradientLearner(OnPolicyLearner):
     def improve(self, batch: Batch, key: TensorLike) -> Metrics:
         return self.descend(batch, self.predict(batch, key))
 
-    def descend(self, batch: Batch, prediction: Prediction, scale: float = 1.0) -> Metrics:
-        """One step on `scale` times the mean loss."""
+    def descend(
+        self, batch: Batch, prediction: Prediction, scale: float = 1.0, max_kl: TensorLike = None
+    ) -> Metrics:
+        """One step on `scale` times the mean loss, unless the `approx_kl` is above `max_kl`."""
         steps = merge_time(batch)
         log_prob = prediction.distribution.log_prob(steps.action)
         policy_loss, metrics = self.policy_loss(log_prob, steps)
@@ -79,7 +83,17 @@ class GradientLearner(OnPolicyLearner):
         loss, variables = tf.reduce_mean(loss), self._optimizer.variables
         gradients = tf.gradients(count * loss, variables, unconnected_gradients="zero")
         gradients = [tf.convert_to_tensor(gradient) * (scale / count) for gradient in gradients]
-        grad_norm = self._optimizer.apply(gradients, after=extra.updates)
+        if max_kl is None:
+            grad_norm = self._optimizer.apply(gradients, after=extra.updates)
+        else:
+            stops = metrics["approx_kl"] > max_kl
+            metrics["stopped_early"] = tf.cast(stops, tf.float32)
+            with tf.control_dependencies(extra.updates):
+                grad_norm = tf.cond(
+                    stops,
+                    lambda: tf.global_norm(gradients),
+                    lambda: self._optimizer.apply(gradients),
+                )
         metrics = {"loss": loss, "grad_norm": grad_norm} | metrics | extra.metrics
         return after_running([grad_norm], metrics)
 
@@ -101,18 +115,21 @@ class _PPOLearner(GradientLearner):
 
     def policy_loss(self, log_prob: tf.Tensor, steps: Batch) -> tuple[tf.Tensor, Metrics]:
         loss, extra = losses.ppo(log_prob, steps.log_prob, steps.advantage, clip=self.settings.clip)
+        log_ratio = log_prob - steps.log_prob
         return loss, {
-            "approx_kl": tf.reduce_mean(extra.approx_kl),
+            # Unlike -log_ratio, no term is negative, so noise does not swamp a small KL.
+            "approx_kl": tf.reduce_mean(tf.math.expm1(log_ratio) - log_ratio),
             "clipped_share": tf.reduce_mean(extra.clipped),
         }
 
     def improve(self, batch: Batch, key: TensorLike) -> Metrics:
         settings = self.settings
 
-        def is_close(metrics: Metrics) -> tf.Tensor:
-            return metrics["approx_kl"] <= _KL_MARGIN * settings.target_kl
+        def step(minibatch: Batch, key: TensorLike, index: tf.Tensor) -> Metrics:
+            max_kl = None
+            if settings.target_kl:
+                # The first step is always taken, or dropout's own KL could prevent all learning.
+                max_kl = tf.where_v2(index > 0, _KL_MARGIN * settings.target_kl, math.inf)
+            return self.descend(minibatch, self.predict(minibatch, key), max_kl=max_kl)
 
-        goes_on = is_close if settings.target_kl else None
-        return self.run_epochs(
-            super().improve, batch, key, settings.epochs, settings.minibatches, goes_on
-        )
+        return self.run_epochs(step, batch, key, settings.epochs, settings.minibatches)

@@ -83,7 +83,7 @@ class _TRPOLearner(OnPolicyLearner):
         accepted = tf.cast(step.accepted, tf.float32)
         return metrics | {"kl": step.kl, "policy_loss": step.loss_change, "accepted": accepted}
 
-    def _fit_critic(self, batch: Batch, key: TensorLike) -> Metrics:
+    def _fit_critic(self, batch: Batch, key: TensorLike, _: tf.Tensor) -> Metrics:
         steps = merge_time(batch)
         loss, extra = self.policy.model.loss(
             self.predict(batch, key),

@@ -136,7 +136,10 @@ class PPOSettings(EpochSettings, learning_rate=3e-4, adam_epsilon=1e-5, max_grad
 
     clip: float = setting(0.2, "How far an action's probability ratio may pay off.", above=0)
     target_kl: float = setting(
-        0.0, "End an update once its approximate KL passes 1.5 times this; 0 never.", minimum=0
+        0.0,
+        "End an update, before the next step, once a minibatch's mean of ratio - 1 - log(ratio) "
+        "passes 1.5 times this; 0 never.",
+        minimum=0,
     )
 
 
