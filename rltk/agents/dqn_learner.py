@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk.agents.base import Metrics
+from rltk.agents.batch_memory import require_batch_memory
 from rltk.agents.dqn_model import DQNExtra
 from rltk.agents.dqn_policy import DQNPolicy
 from rltk.agents.experience import ReplayLearner
@@ -19,9 +20,8 @@ from rltk.graph import (
     split_key,
     state_variable,
 )
-from rltk.graph.nests import leaves, map_leaves
+from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
-from rltk.memory import require_memory
 from rltk.replay import FrameReplay, Window, importance_weights, merge_time
 from rltk.settings import DQNSettings
 
@@ -52,13 +52,10 @@ class DQNLearner(ReplayLearner):
     ) -> None:
         super().__init__(settings, spec, num_envs)
         self._policy, self._step = policy, step
-        # A distribution's loss holds several float tensors of every pair of atoms.
-        pairs = 0 if settings.head == "scalar" else settings.atoms**2
-        batch_bytes = 24 * settings.batch_size * self._trained_steps * pairs
-        require_memory("a batch", batch_bytes, "lower --batch_size or --atoms")
         self._target_period = state_variable("target_period")
         # Building the loss makes the variables that only training uses.
-        with freeze_collection(tf.GraphKeys.UPDATE_OPS):
+        advice = "lower --batch_size, the network's widths, --history, --n_step or --atoms"
+        with freeze_collection(tf.GraphKeys.UPDATE_OPS), require_batch_memory(advice):
             objective = self._objective(make_key(0), make_key(0))
         self._optimizer = adam(policy.model.trainable_variables, settings, step)
         gradients = [f"{variable.op.name}/gradient_rms" for variable in self._optimizer.variables]
@@ -127,10 +124,6 @@ class WindowLearner(DQNLearner):
 
     def _make_replay(self, spec: EnvSpec, num_envs: int) -> Any:
         size, history = self.settings.replay_size, self.settings.history
-        frame = sum(part.shape.num_elements() for part in leaves(spec.timestep().observation))
-        # Each value is held as it is stored, encoded and stacked, for two histories.
-        batch_bytes = 24 * self.settings.batch_size * history * frame
-        require_memory("a batch", batch_bytes, "lower --batch_size or --history")
         return FrameReplay(spec.transition(), size, num_envs, history=history)
 
     def _objective(self, sample_key: TensorLike, network_key: TensorLike) -> Objective:

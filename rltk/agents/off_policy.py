@@ -8,6 +8,7 @@ from gymnasium import spaces
 from rltk import losses
 from rltk.agents.actions import BoxActions
 from rltk.agents.base import Metrics, Policy, PolicyStep
+from rltk.agents.batch_memory import require_batch_memory
 from rltk.agents.experience import Experience, ReplayLearner
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.optimizer import adam, after_running, prefixed
@@ -138,8 +139,9 @@ class OffPolicyLearner(ReplayLearner):
         super().__init__(policy.settings, spec, num_envs)
         self.policy, self.critics = policy, critics
         # Training passes make the variables that only training uses.
-        batch, key = self._encoded(placeholders(self.specs, None)), make_key(0)
-        with freeze_collection(tf.GraphKeys.UPDATE_OPS):
+        advice, key = "lower --batch_size or the network's widths", make_key(0)
+        with freeze_collection(tf.GraphKeys.UPDATE_OPS), require_batch_memory(advice):
+            batch = self._encoded(placeholders(self.specs, self.settings.batch_size))
             policy.actor.train(batch.observation, key=key)
             critics.loss(*batch[:4], batch.reward, key=key)
         critics.target_value(batch.observation, batch.action, key=key)

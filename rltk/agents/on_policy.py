@@ -9,6 +9,7 @@ import tensorflow.compat.v1 as tf
 from rltk import returns
 from rltk.agents.actor_critic_model import ActorCriticModel, Prediction
 from rltk.agents.base import Cadence, Learner, Metrics, Policy, PolicyStep
+from rltk.agents.batch_memory import require_batch_memory
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.optimizer import after_running
 from rltk.agents.standard import StandardAgent
@@ -18,11 +19,15 @@ from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition, fold_in, freeze_collection, make_key, split_key
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
+from rltk.memory import require_memory
 from rltk.networks import RunningMoments
 from rltk.replay import Rollout, merge_time
 from rltk.settings.actor_critic import OnPolicySettings
 
 SettingsType = TypeVar("SettingsType", bound=OnPolicySettings)
+
+# For each row in each epoch: the random bits, the noise, and a sort's keys and indices.
+_SHUFFLE_BYTES = 24
 
 
 class OnPolicyAgent(StandardAgent[SettingsType]):
@@ -117,8 +122,9 @@ class OnPolicyLearner(Learner):
         specs = self._stored(spec.transition(policy.extra_specs()))
         self.rollout = Rollout(specs, settings.rollout_length, num_envs)
         # A training pass makes the variables that only training uses.
-        with freeze_collection(tf.GraphKeys.UPDATE_OPS):
-            timestep, state = placeholders((specs.timestep, state), None)
+        advice = "lower --rollout_length, --num_envs or the network's widths"
+        with freeze_collection(tf.GraphKeys.UPDATE_OPS), require_batch_memory(advice):
+            timestep, state = placeholders((specs.timestep, state), self.cadence.every)
             policy.predict(timestep, state, make_key(0), is_training=True)
 
     @abc.abstractmethod
@@ -178,6 +184,8 @@ class OnPolicyLearner(Learner):
             raise UserError(
                 f"--minibatches={minibatches} does not divide a rollout's {count} {what}"
             )
+        advice = "lower --epochs, --rollout_length or --num_envs"
+        require_memory("shuffling for every epoch", _SHUFFLE_BYTES * epochs * count, advice)
         shuffle_key, step_key = split_key(key)
         noise = tf.random.stateless_uniform([epochs, count], shuffle_key)
         orders = tf.reshape(tf.argsort(noise, stable=True), [epochs * minibatches, -1])
