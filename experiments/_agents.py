@@ -53,6 +53,7 @@ def agent_command(
                 convolutions=network.convolutions,
                 input_width=network.input_width,
             )
+            factory = rltk.networks.with_image_layout(factory, network.image_layout)
         agent = getattr(rltk.agents, agent_name)(method, factory)
         train_agent(agent, run, env, driving, settings=[network], command=command, actors=actors)
 

@@ -8,7 +8,7 @@ from rltk.networks.noisy import NoisyLinear
 from rltk.networks.normalization import BatchNorm
 from rltk.networks.policy_features import PolicyFeatureNetwork, PolicyFeatureOutput
 from rltk.networks.recurrent import GRU, LSTM, step_core, unroll
-from rltk.networks.torsos import FeedForward
+from rltk.networks.torsos import FeedForward, with_image_layout
 
 __all__ = [
     "GRU",
@@ -31,4 +31,5 @@ __all__ = [
     "stack_frames",
     "step_core",
     "unroll",
+    "with_image_layout",
 ]

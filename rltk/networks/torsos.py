@@ -1,20 +1,23 @@
 """The default network, for vectors, images and nests of them."""
 
+import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import sonnet as snt
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import split_key
-from rltk.graph.nests import leaves
+from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks.feedforward import flatten_nest
+from rltk.networks.images import SMALLEST_SIDE, ImageReader
 from rltk.networks.noisy import NoisyLinear
 
 _ACTIVATIONS = {"relu": tf.nn.relu, "tanh": tf.tanh, "elu": tf.nn.elu}
 # Filters, size and stride: Young and Tian (2019), and Mnih et al. (2015).
 _LAYERS = {"small": ((16, 3, 1),), "large": ((32, 8, 4), (64, 4, 2), (64, 3, 1))}
-_SMALLEST_SIDES = {"large": 36, "small": 5}
+_SMALLEST_SIDES = {"large": 36, "small": SMALLEST_SIDE}
 
 
 class ConvTorso(snt.Module):
@@ -61,8 +64,12 @@ class FeedForward(snt.Module):
         num_outputs: Width of the last, linear layer.
         hidden: Widths of the layers before it.
         activation: Their activation: "relu", "tanh" or "elu".
-        convolutions: For `[B, H, W, C]` parts: "none", "small" (16 3x3 filters), "large" (the
-            Atari network's three layers), or "auto" for the largest that suits the size.
+        convolutions: For pictures: "none", "small" (16 3x3 filters), "large" (the Atari
+            network's three layers), or "auto" for the largest that suits the size.
+        image_layout: Which parts are pictures. "channels_last": `[B, ..., H, W, C]`.
+            "channels_first": `[B, ..., H, W]`. Both take `[B, H, W]` as grey. "auto" guesses from
+            the shape. "as_is": only `[B, H, W, C]`. `None` is "as_is", with a warning where "auto"
+            would differ.
         input_width: If not 0, each part gets a layer of its own, this wide, before they are joined.
         noisy: Make the MLP of `NoisyLinear` layers, which draw their weights when given a `key`.
         name: Name of the module.
@@ -75,6 +82,7 @@ class FeedForward(snt.Module):
         *,
         activation: str = "relu",
         convolutions: str = "auto",
+        image_layout: str | ImageReader | None = None,
         input_width: int = 0,
         noisy: bool = False,
         name: str = "net",
@@ -85,13 +93,14 @@ class FeedForward(snt.Module):
         if activation not in _ACTIVATIONS:
             raise ValueError(f"FeedForward: unknown `activation` {activation!r}")
         self._activation, self._convolutions = _ACTIVATIONS[activation], convolutions
+        self._read_image = _as_reader(image_layout, convolutions)
         self._input_width = input_width
         self._noisy = noisy
         mlp = _NoisyMLP if noisy else snt.nets.MLP
         self._mlp = mlp([*hidden, num_outputs], activation=self._activation, name="mlp")
 
     def __call__(self, inputs: Nest, key: TensorLike = None) -> tf.Tensor:
-        parts = leaves(inputs)
+        parts = [self._read_image(part) for part in leaves(inputs)]
         self._make_encoders(parts)
         encoded = [encode(part) for encode, part in zip(self._encoders, parts, strict=True)]
         return self._mlp(flatten_nest(encoded), *([key] if self._noisy else []))
@@ -99,7 +108,10 @@ class FeedForward(snt.Module):
     @snt.once
     def _make_encoders(self, parts: list[tf.Tensor]) -> None:
         if self._convolutions in _LAYERS and all(part.shape.rank != 4 for part in parts):
-            raise ValueError("FeedForward: convolutions need an input of [height, width, channels]")
+            raise ValueError(
+                "FeedForward: convolutions need an input of [height, width, channels], or an "
+                "image_layout that finds a picture"
+            )
         self._encoders = []
         for index, part in enumerate(parts):
             kind = self._kind_for(part.shape.as_list()[1:])
@@ -116,3 +128,39 @@ class FeedForward(snt.Module):
         if self._convolutions != "auto":
             return self._convolutions
         return next((k for k, side in _SMALLEST_SIDES.items() if min(shape[:2]) >= side), "none")
+
+
+def with_image_layout(network: Callable[..., Any], layout: str) -> Callable[..., Any]:
+    """`network` with this `image_layout`, if it is `FeedForward` or a partial of it that has none.
+
+    Any other network is returned as it is. All that the result builds report a shape only once.
+    """
+    options = _default_network_options(network)
+    if options is None or options.get("image_layout"):
+        return network
+    return functools.partial(network, image_layout=ImageReader(layout))
+
+
+def split_image_reading(
+    network: Callable[..., Any], history: int
+) -> tuple[Callable[[Nest], Nest], Callable[..., Any]]:
+    """What to apply to each frame of a history, and the network to give the history to.
+
+    Stacking mixes a picture's axes, so the default network's pictures are arranged before it.
+    """
+    options = _default_network_options(network)
+    if options is None or history == 1:
+        return lambda frame: frame, network
+    reader = _as_reader(options.get("image_layout"), options.get("convolutions"))
+    arrange = functools.partial(map_leaves, functools.partial(reader, in_history=True))
+    return arrange, functools.partial(network, image_layout="as_is")
+
+
+def _default_network_options(network: Any) -> dict[str, Any] | None:
+    is_default = getattr(network, "func", network) is FeedForward
+    return getattr(network, "keywords", {}) if is_default else None
+
+
+def _as_reader(layout: str | ImageReader | None, convolutions: str | None) -> ImageReader:
+    reader = layout if isinstance(layout, ImageReader) else ImageReader(layout)
+    return ImageReader("as_is") if convolutions == "none" else reader

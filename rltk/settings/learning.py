@@ -5,7 +5,20 @@ from rltk.settings.base import Settings, setting
 from rltk.settings.values import Schedule
 
 
-class NetworkSettings(Settings):
+class ImageSettings(Settings):
+    """How the default network reads pictures."""
+
+    image_layout: str = setting(
+        "auto",
+        "Where the default network finds a picture's sides. channels_last: [..., height, width, "
+        "channels]. channels_first: [..., height, width]. auto: guess from the shape. as_is: "
+        "convolve only observations of three axes, as [height, width, channels].",
+        choices=("auto", "channels_last", "channels_first", "as_is"),
+        before="as_is",
+    )
+
+
+class NetworkSettings(ImageSettings):
     """The network."""
 
     hidden: tuple[int, ...] = setting(
@@ -14,8 +27,8 @@ class NetworkSettings(Settings):
     activation: str = setting("relu", "Their activation.", choices=("relu", "tanh", "elu"))
     convolutions: str = setting(
         "auto",
-        "Layers for [height, width, channels] observations. small: 16 3x3 filters. large: the "
-        "Atari network's three layers. auto: large from 36x36, small from 5x5.",
+        "Layers for pictures. small: 16 3x3 filters. large: the Atari network's three layers. "
+        "auto: large from 36x36, small from 5x5.",
         choices=("auto", "none", "small", "large"),
     )
     input_width: int = setting(
@@ -27,7 +40,7 @@ class NetworkSettings(Settings):
     network: str = setting(
         "",
         "module:fn, your own network instead: a function fn(observation, num_outputs), or a "
-        "Sonnet module class that takes num_outputs.",
+        "Sonnet module or tf_keras Model class that takes num_outputs.",
     )
 
 
