@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from rltk.agents.history import empty_history, extend_history
+from rltk.agents.value_based.history import empty_history, extend_history
 from rltk.envs import placeholders
 from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition, make_key

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk import networks, sampling
-from rltk.agents.value_heads import ScalarHead, ValueHead
+from rltk.agents.value_based.value_heads import ScalarHead, ValueHead
 from rltk.graph import LossOutput, checked_arguments, split_key, update_target, where_rows
 from rltk.graph.indexing import pick
 from rltk.graph.nests import as_tensors, map_leaves

@@ -4,9 +4,9 @@ import tensorflow.compat.v1 as tf
 
 from rltk import returns
 from rltk.agents.base import Metrics
-from rltk.agents.on_policy import ActorCriticPolicy, OnPolicyAgent, OnPolicyLearner
+from rltk.agents.on_policy.base import ActorCriticPolicy, OnPolicyAgent, OnPolicyLearner
+from rltk.agents.on_policy.policy_gradient import GradientLearner
 from rltk.agents.optimizer import Optimizer, after_running
-from rltk.agents.policy_gradient import GradientLearner
 from rltk.envs import EnvSpec
 from rltk.graph import Transition, schedule
 from rltk.graph.nests import map_leaves

@@ -5,11 +5,11 @@ from gymnasium import spaces
 
 from rltk import sampling
 from rltk.agents.base import Policy, PolicyStep
-from rltk.agents.dqn_model import DQNModel
-from rltk.agents.history import empty_history, extend_history, map_frames
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.user_networks import NetworkFactory, bind_network
-from rltk.agents.value_heads import CategoricalHead, QuantileHead, ScalarHead, ValueHead
+from rltk.agents.value_based.dqn_model import DQNModel
+from rltk.agents.value_based.history import empty_history, extend_history, map_frames
+from rltk.agents.value_based.value_heads import CategoricalHead, QuantileHead, ScalarHead, ValueHead
 from rltk.envs.spaces import EnvSpec, placeholders, row_specs
 from rltk.errors import UserError
 from rltk.graph import TimeStep, make_key, schedule, split_key

@@ -6,7 +6,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk import sampling
 from rltk.agents.base import Metrics
-from rltk.agents.off_policy import BoundedPolicy, Critics, OffPolicyLearner
+from rltk.agents.off_policy.base import BoundedPolicy, Critics, OffPolicyLearner
 from rltk.agents.optimizer import adam, after_running, prefixed
 from rltk.agents.standard import StandardAgent
 from rltk.envs import EnvSpec

@@ -5,9 +5,9 @@ import math
 import tensorflow.compat.v1 as tf
 
 from rltk import losses, returns
-from rltk.agents.actor_critic_model import Prediction
 from rltk.agents.base import Metrics
-from rltk.agents.on_policy import (
+from rltk.agents.on_policy.actor_critic_model import Prediction
+from rltk.agents.on_policy.base import (
     ActorCriticPolicy,
     Batch,
     OnPolicyAgent,

@@ -2,9 +2,9 @@
 
 import tensorflow.compat.v1 as tf
 
-from rltk.agents.dqn_learner import DQNLearner, WindowLearner
-from rltk.agents.dqn_policy import DQNPolicy
 from rltk.agents.standard import StandardAgent
+from rltk.agents.value_based.dqn_learner import DQNLearner, WindowLearner
+from rltk.agents.value_based.dqn_policy import DQNPolicy
 from rltk.envs.spaces import EnvSpec
 from rltk.graph.nests import leaves
 from rltk.settings import DQNSettings

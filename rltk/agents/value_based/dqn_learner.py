@@ -6,10 +6,10 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents.base import Metrics
 from rltk.agents.batch_memory import require_batch_memory
-from rltk.agents.dqn_model import DQNExtra
-from rltk.agents.dqn_policy import DQNPolicy
 from rltk.agents.experience import ReplayLearner
 from rltk.agents.optimizer import adam, after_running, prefixed
+from rltk.agents.value_based.dqn_model import DQNExtra
+from rltk.agents.value_based.dqn_policy import DQNPolicy
 from rltk.envs.spaces import EnvSpec
 from rltk.graph import (
     MovingSummaries,

@@ -4,7 +4,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk import losses
 from rltk.agents.base import Metrics
-from rltk.agents.on_policy import (
+from rltk.agents.on_policy.base import (
     ActorCriticPolicy,
     Batch,
     OnPolicyAgent,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from rltk.agents.dqn_model import DQNExtra, DQNModel
+from rltk.agents.value_based.dqn_model import DQNExtra, DQNModel
 from rltk.graph import LossOutput, checked_arguments
 from rltk.graph.nests import as_tensors
 from rltk.graph.types import Nest, TensorLike

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 import tensorflow.compat.v1 as tf
 
 from rltk import returns
-from rltk.agents.actor_critic_model import ActorCriticModel, Prediction
 from rltk.agents.base import Cadence, Learner, Metrics, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
 from rltk.agents.observations import ObservationEncoder
+from rltk.agents.on_policy.actor_critic_model import ActorCriticModel, Prediction
 from rltk.agents.optimizer import after_running
 from rltk.agents.standard import StandardAgent
 from rltk.agents.user_networks import NetworkFactory

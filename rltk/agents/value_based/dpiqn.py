@@ -2,14 +2,14 @@
 
 import tensorflow.compat.v1 as tf
 
-from rltk.agents.dpiqn_model import DPIQNModel
-from rltk.agents.dqn_learner import Objective, WindowLearner
-from rltk.agents.dqn_model import DQNModel
-from rltk.agents.dqn_policy import DQNPolicy
-from rltk.agents.history import map_frames
 from rltk.agents.standard import StandardAgent
 from rltk.agents.user_networks import NetworkFactory, bind_network
-from rltk.agents.value_heads import ValueHead
+from rltk.agents.value_based.dpiqn_model import DPIQNModel
+from rltk.agents.value_based.dqn_learner import Objective, WindowLearner
+from rltk.agents.value_based.dqn_model import DQNModel
+from rltk.agents.value_based.dqn_policy import DQNPolicy
+from rltk.agents.value_based.history import map_frames
+from rltk.agents.value_based.value_heads import ValueHead
 from rltk.envs.spaces import EnvSpec, mask_size
 from rltk.errors import UserError
 from rltk.graph.types import Nest, TensorLike
