@@ -1,9 +1,14 @@
 """Errors that a command reports as one plain message."""
 
+import contextlib
+import contextvars
 import sys
 import traceback
+from collections.abc import Iterator
 
 __all__ = ["Interrupted", "NotFiniteError", "UserError"]
+
+_warnings = contextvars.ContextVar[list[str] | None]("warnings", default=None)
 
 
 class UserError(ValueError):
@@ -39,8 +44,26 @@ def describe_failure(error: Exception) -> str:
 
 
 def warn(text: str) -> None:
-    """Prints a warning to standard error."""
+    """Prints a warning to standard error. During a run it appears once, and in result.json."""
+    if (collected := _warnings.get()) is not None:
+        if text in collected:
+            return
+        collected.append(text)
     print(f"warning: {text}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Gives a list of the warnings inside the block, after those of any block around it.
+
+    Put it around whatever prepares a run, as a decorator if you like, and the run reports them.
+    """
+    collected = list(_warnings.get() or [])
+    token = _warnings.set(collected)
+    try:
+        yield collected
+    finally:
+        _warnings.reset(token)
 
 
 def not_finite(what: str, start: int, end: int, advice: str = "") -> NotFiniteError:

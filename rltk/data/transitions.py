@@ -1,5 +1,6 @@
 """The `.npz` format of logged transitions: one array for each column, one row for each step."""
 
+import contextlib
 import math
 import zipfile
 import zlib
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from rltk.errors import UserError
-from rltk.files import PathLike, atomic_file
+from rltk.files import PathLike, atomic_file, replacing
+from rltk.ownership import keep_copy, ledger_of
 
 FORMAT = 1
 MAX_BYTES = 2**33
@@ -62,13 +64,25 @@ def write_transitions(path: PathLike, columns: Mapping[str, Any]) -> None:
     for name, array in arrays.items():
         _require_numbers(name, array.dtype)
     arrays = _checked(arrays, (), 1, None) | {"format": np.array(FORMAT)}
+    path = Path(path)
+    # Outside a run folder no record is needed, since the content shows who wrote such a file.
+    is_owned = ledger_of(path).strict
     with (
-        atomic_file(Path(path)) as file,
+        atomic_file(path) if is_owned else replacing(path, lambda _: _keep_other(path)) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
     ):
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
+
+
+def _keep_other(path: Path) -> None:
+    """Keeps a copy of any file at `path` that `write_transitions` did not write."""
+    if path.is_file():
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            if {f"{name}.npy" for name in ("format", *_REQUIRED)} <= set(archive.namelist()):
+                return
+        keep_copy(path)
 
 
 def require_rows(name: str, column: np.ndarray, holds: np.ndarray, expected: str) -> None:

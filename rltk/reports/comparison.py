@@ -1,6 +1,7 @@
 """Groups of runs side by side: the figure, its numbers and the final scores."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rltk.errors import UserError
-from rltk.files import user_path, write_text
+from rltk.files import require_replaceable, user_path, write_text, writing
+from rltk.ownership import Ledger, file_digest, owning
 from rltk.reports.estimates import STATISTICS, Estimate, Estimator, summarise_curves
 from rltk.reports.figures import (
     figure_format,
@@ -29,6 +31,19 @@ if TYPE_CHECKING:
     from matplotlib.lines import Line2D
 
 Summary = dict[float, Estimate]
+
+# The suffix of each CSV file's name, and the header that version 0.1 gave it.
+_HEADERS = {
+    "": rb"group,metric,step,n,\w+,low,high,runs,failed,unfinished\n",
+    "_scores": rb"group,score,n,\w+,low,high,runs,failed,unfinished\n",
+    "_runs": rb"group,run,status,[^,]*,failure\n",
+}
+# Its figures came from Matplotlib, at 300 dots an inch or without the usual date.
+_FIGURES = {
+    "png": rb"(?s).{,99}Matplotlib.{,99}pHYs\0\0\.#",
+    "pdf": rb"(?s)(?!.*/CreationDate).*Matplotlib",
+    "svg": rb"(?s)(?!.*<dc:date>).*Matplotlib",
+}
 
 
 class PlotSettings(Settings):
@@ -73,23 +88,46 @@ def compare_runs(
     figure_format(output)
     if output.with_suffix(".csv").name.lower() == METRICS_FILE and is_run_folder(output.parent):
         raise UserError(f"the numbers of {output} would replace the run's own; choose another name")
+    paths = [output.with_name(f"{output.stem}{suffix}.csv") for suffix in _HEADERS]
+    with writing(output):
+        released = _unrecorded_outputs(output, paths)
+    others = [path for path in (output, *paths) if path not in released]
+    require_replaceable(others, "choose another --output")
     groups = find_groups(arguments, note)
     estimator = Estimator(settings.statistic, settings.confidence, settings.seed)
     summaries = [_summarise(group, estimator, settings, note) for group in groups]
     _check_something_to_draw(groups, summaries, settings.metric)
     score = choose_score(groups, settings.score, settings.metric)
 
-    _draw(groups, summaries, estimator, settings, output)
-    tables = {
-        "": _points_csv(groups, summaries, settings),
-        "_scores": scores_csv(groups, score, estimator),
-        "_runs": runs_csv(groups, score),
-    }
-    paths = [output.with_name(f"{output.stem}{suffix}.csv") for suffix in tables]
-    for path, text in zip(paths, tables.values(), strict=True):
-        write_text(path, text)
+    tables = (
+        _points_csv(groups, summaries, settings),
+        scores_csv(groups, score, estimator),
+        runs_csv(groups, score),
+    )
+    with owning(output.parent) as ledger:
+        if released:
+            with writing(output):
+                ledger.record({path: file_digest(path) for path in released})
+        _draw(groups, summaries, estimator, settings, output)
+        for path, text in zip(paths, tables, strict=True):
+            write_text(path, text)
     note(describe_scores(groups, score, estimator))
     note(f"Wrote {', '.join(map(str, [output, *paths]))}")
+
+
+def _unrecorded_outputs(figure: Path, tables: list[Path]) -> list[Path]:
+    """Those of the files that version 0.1 wrote. It kept no record, so their content must tell."""
+
+    def matches(path: Path, pattern: bytes) -> bool:
+        is_unrecorded = path.is_file() and path.name not in recorded
+        return is_unrecorded and bool(re.match(pattern, path.read_bytes()))
+
+    recorded = Ledger(figure.parent).names()
+    headers = dict(zip(tables, _HEADERS.values(), strict=True))
+    found = [path for path in tables if matches(path, headers[path])]
+    has_tables = any(path in found or path.name in recorded for path in tables)
+    is_ours = has_tables and matches(figure, _FIGURES[figure_format(figure)])
+    return [figure, *found] if is_ours else found
 
 
 def _summarise(

@@ -11,9 +11,12 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError, warn
-from rltk.files import atomic_file, writing
+from rltk.files import atomic_file, remove_file, writing
+from rltk.ownership import file_digest, free_path, ledger_of
+from rltk.training.migration import read_arrays
 from rltk.training.stores import SlicedVariable, VariableStore, describe_variables
 
+# A change to variable names or shapes needs a new format, and an entry in `MIGRATIONS`.
 FORMAT = 1
 KEPT = 2
 _MANIFEST = "manifest.json"
@@ -28,6 +31,8 @@ class Checkpoints:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._restored: Path | None = None
+        self._damaged: dict[Path, Exception] = {}
         variables = tf.global_variables() + tf.local_variables()
         self._layout = describe_variables(variables)
         large = [v for v in tf.local_variables() if SlicedVariable.suits(v)]
@@ -38,6 +43,8 @@ class Checkpoints:
         """Writes a checkpoint atomically, and only then removes all but the newest two."""
         manifest = {"format": FORMAT, "variables": self._layout} | manifest
         path = self._folder / f"step-{step:012d}.npz"
+        if path.is_file() and not ledger_of(path).wrote(path):
+            self._set_aside(path, "is not the file that this run wrote")
         with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
             archive.writestr(_MANIFEST, json.dumps(manifest))
             for name, value in self._store.read(session).items():
@@ -46,42 +53,53 @@ class Checkpoints:
             for name, variable in self._sliced.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                     variable.save(session, entry)
-        with writing(path):
-            for old in self._paths()[KEPT:]:
-                old.unlink()
+        for old in [other for other in self._paths() if other <= path][KEPT:]:
+            remove_file(old)
 
     def restore(
         self, session: tf.Session, check: Callable[[dict[str, Any]], None]
     ) -> dict[str, Any] | None:
         """Loads the newest whole checkpoint and returns its manifest, or `None` if there is none.
 
-        `check` may refuse a manifest by raising. Damaged files are set aside only if an older one
-        loads, so a refusal changes nothing.
+        `check` may refuse a manifest by raising. No file changes until `take_over`.
         """
-        damaged: dict[Path, Exception] = {}
         for path in self._paths():
             try:
                 manifest = self._load(session, path, check)
             except _Damaged as error:
-                damaged[path] = error
+                self._damaged[path] = error
                 continue
-            for bad, cause in damaged.items():
-                warn(f"{bad} is damaged ({cause}); using {path.name}")
-                with writing(bad):
-                    bad.replace(bad.with_suffix(".damaged"))
+            self._restored = path
             return manifest
-        if damaged:
-            causes = "; ".join(f"{path.name}: {cause}" for path, cause in damaged.items())
+        if self._damaged:
+            causes = "; ".join(f"{path.name}: {cause}" for path, cause in self._damaged.items())
             raise UserError(
                 f"every checkpoint in {self._folder} is damaged ({causes}). Restore a copy, or "
                 "start again with another --logdir"
             )
         return None
 
+    def take_over(self) -> None:
+        """Goes on from the restored checkpoint, and sets aside the damaged ones after it."""
+        if not (path := self._restored):
+            return
+        for damaged, cause in self._damaged.items():
+            self._set_aside(damaged, f"is damaged ({cause}); using {path.name}")
+        # It may have come from a backup, but loading showed that rltk wrote it.
+        with writing(path):
+            if not (ledger := ledger_of(path)).wrote(path):
+                ledger.record({path: file_digest(path)})
+
+    def _set_aside(self, path: Path, reason: str) -> None:
+        aside = free_path(path.with_suffix(".damaged"))
+        warn(f"{path} {reason}. It is kept as {aside.name}")
+        with writing(path):
+            path.rename(aside)
+
     def _paths(self) -> list[Path]:
         """Newest first."""
         paths = self._folder.glob("step-*.npz")
-        return sorted((p for p in paths if re.fullmatch(r"step-\d+", p.stem)), reverse=True)
+        return sorted((p for p in paths if re.fullmatch(r"step-\d{12}", p.stem)), reverse=True)
 
     def _load(
         self, session: tf.Session, path: Path, check: Callable[[dict[str, Any]], None]
@@ -94,12 +112,12 @@ class Checkpoints:
                         f"{path} has format {manifest['format']}, and this rltk reads up to "
                         f"{FORMAT}; upgrade rltk"
                     )
+                arrays = read_arrays(archive, manifest, FORMAT)
                 check(manifest)
                 self._check_layout(path, manifest["variables"])
-                values = {name: _read_array(archive, name) for name in self._store.names}
+                values = {name: arrays[name].read() for name in self._store.names}
                 for name, variable in self._sliced.items():
-                    with archive.open(f"{name}.npy") as entry:
-                        variable.load(session, entry)
+                    variable.load(session, arrays[name])
         except (UserError, MemoryError, tf.errors.ResourceExhaustedError):
             raise
         except PermissionError as error:
@@ -118,11 +136,3 @@ class Checkpoints:
                     f"{path} does not fit this network and environment: {name} was {then} and is "
                     f"now {now}"
                 )
-
-
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    with archive.open(f"{name}.npy") as entry:
-        array = np.lib.format.read_array(entry, allow_pickle=False)
-        # Reading to the end is what checks the CRC.
-        entry.read()
-    return array

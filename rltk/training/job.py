@@ -58,6 +58,13 @@ class Job(abc.ABC):
     def advance(self, until: int) -> tuple[int, Totals]:
         """Trains until step `until`, just past it, or `is_done`. Returns the step and metrics."""
 
+    def updates_by(self, step: int) -> int:
+        """How many updates are due by `step`. Define it if some steps cost far more than others.
+
+        The loop then keeps each call of `advance` short, so that Ctrl-C is noticed soon.
+        """
+        return 0
+
     def evaluate(self) -> dict[str, float]:
         """Scores for metrics.csv. It must not change how training goes on."""
         return {}

@@ -8,7 +8,7 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +16,25 @@ import tensorflow.compat.v1 as tf
 from tqdm import tqdm
 
 import rltk
-from rltk.errors import Interrupted, UserError, warn
+from rltk.errors import Interrupted, UserError, collecting_warnings, warn
 from rltk.files import write_text
+from rltk.ownership import RECORD, NotOurs, ledger_of
 from rltk.reports.progress import draw_curve
 from rltk.settings import RunSettings, Settings, format_flags
 from rltk.settings.command import ONEDNN_VARIABLE
 from rltk.training import folder as folders
 from rltk.training.checkpoints import Checkpoints
+from rltk.training.flag_checks import flag_texts, require_same_flags, warn_of_zero_rates
 from rltk.training.job import Job, Totals, add_totals
 from rltk.training.metrics import MetricsLog, Row
+from rltk.training.pacing import Pacer
 from rltk.training.sessions import open_session
 from rltk.training.signals import StopRequested, StopSignals
+from rltk.training.unrecorded import attempts_in
 
-# A signal is noticed only between chunks of training.
-_CHUNK_SECONDS = 0.5
 _SECONDS_BETWEEN_CURVES = 60
-# For --checkpoint_every=-1. A compiled run can take that many steps faster than it saves replay.
+# With --checkpoint_every=-1 a checkpoint is due at this period. A large replay is slow to save, so
+# checkpoints are skipped as needed to keep saving within this share of the time.
 _AUTOMATIC_PERIOD = 50_000
 _SAVING_SHARE = 0.05
 
@@ -66,15 +69,16 @@ def run_job(
         UserError: With the last good checkpoint left as it was.
         Interrupted: After Ctrl-C or SIGTERM, once the state is saved.
     """
-    if run.onednn and os.environ.get(ONEDNN_VARIABLE) != "1":
-        warn(f"from Python, onednn needs {ONEDNN_VARIABLE}=1 before importing TensorFlow")
     with contextlib.ExitStack() as stack:
+        warnings = stack.enter_context(collecting_warnings())
+        if run.onednn and os.environ.get(ONEDNN_VARIABLE) != "1":
+            warn(f"from Python, onednn needs {ONEDNN_VARIABLE}=1 before importing TensorFlow")
         stack.enter_context(tf.Graph().as_default())
         tf.set_random_seed(run.seed)
         # Built first, so that a mistake in it leaves no folder behind.
         job = stack.enter_context(contextlib.closing(make_job()))
         folder = stack.enter_context(folders.claim_folder(run.logdir, command))
-        loop = _Loop(command, job, folder, run, [run, *settings])
+        loop = _Loop(command, job, folder, run, [run, *settings], warnings)
         stack.enter_context(contextlib.closing(loop.session))
         loop.restore()
         try:
@@ -88,7 +92,13 @@ def run_job(
 
 class _Loop:
     def __init__(
-        self, command: str, job: Job, folder: Path, run: RunSettings, settings: list[Settings]
+        self,
+        command: str,
+        job: Job,
+        folder: Path,
+        run: RunSettings,
+        settings: list[Settings],
+        warnings: list[str],
     ) -> None:
         self._command, self._job, self._folder = command, job, folder
         self._run, self._settings = run, settings
@@ -97,26 +107,33 @@ class _Loop:
         self._saved: _Progress | None = None
         self._save_every = _AUTOMATIC_PERIOD if run.checkpoint_every < 0 else run.checkpoint_every
         self._save_after = time.perf_counter()
-        self._chunk = 64
+        self._pacer = Pacer(job.updates_by)
+        # Checkpoints keep the warnings of training. Any other recurs on resuming if it still holds.
+        self._warnings, self._training_warnings = warnings, list[str]()
         self._drawn_at = time.monotonic()
         self.session = open_session(run.threads)
 
     def restore(self) -> None:
         """Loads the newest checkpoint, or initialises. A refusal changes nothing."""
         manifest = self._checkpoints.restore(self.session, self._check)
+        self._require_room(manifest)
+        self._checkpoints.take_over()
         if manifest:
             self._progress = _Progress(**manifest["progress"])
             self._saved = dataclasses.replace(self._progress)
+            self._training_warnings = manifest.get("warnings", [])
             _say(f"Resuming {self._folder} from step {self._progress.step:,}.")
         else:
-            folders.require_unused(self._folder, self._job.products)
             self.session.run(tf.global_variables_initializer())
             self.session.run(tf.local_variables_initializer())
             _say(f"Starting in {self._folder}.")
+        for text in self._training_warnings:
+            warn(text)
+        warn_of_zero_rates(self._settings, self._run.steps)
 
     def train(self, signals: StopSignals) -> dict[str, Any]:
         progress = self._progress
-        # A finished run keeps its result until the job has shown that it can start.
+        # An earlier result stays until `start` succeeds, so that a failed start does not cost it.
         if not (self._folder / "result.json").exists():
             self._open_attempt()
         self._log = MetricsLog(self._folder, progress.rows, progress.step)
@@ -125,7 +142,8 @@ class _Loop:
         with contextlib.closing(self._log), bar:
             try:
                 started = time.perf_counter()
-                self._job.start(self.session)
+                with self._keeping_warnings(not progress.step):
+                    self._job.start(self.session)
                 compile_seconds = time.perf_counter() - started
                 self._open_attempt()
                 self.session.graph.finalize()
@@ -137,6 +155,9 @@ class _Loop:
                 bar.close()
                 self._draw()
                 return self._finish(compile_seconds)
+            except NotOurs as error:
+                saved = f". The run is saved at step {self._saved.step:,}" if self._saved else ""
+                raise UserError(f"{error}{saved}") from error
             except StopRequested:
                 self._save()
                 self._draw()
@@ -145,6 +166,30 @@ class _Loop:
                     f"command with --logdir={self._folder}",
                     signals.received,
                 ) from None
+
+    def _require_room(self, manifest: dict[str, Any] | None) -> None:
+        folder, products = self._folder, ("policy", *self._job.products)
+        if not manifest:
+            folders.require_unused(folder, products)
+        # A user's job may write its products by any means, so the record cannot vouch for them.
+        is_recorded = type(self._job).finish.__module__.startswith("rltk.")
+        is_midway = manifest and manifest["progress"]["step"] < int(manifest["flags"]["steps"])
+        folders.require_room(
+            folder,
+            products if is_recorded else (),
+            resuming=bool(manifest),
+            may_have_finished=(folder / "result.json").exists()
+            or not (is_midway and attempts_in(folder) == 1),
+        )
+        ledger_of(folder / RECORD).strict = is_recorded
+
+    @contextlib.contextmanager
+    def _keeping_warnings(self, wanted: bool = True) -> Iterator[None]:
+        count = len(self._warnings)
+        try:
+            yield
+        finally:
+            self._training_warnings += self._warnings[count:] if wanted else []
 
     def _open_attempt(self) -> None:
         folders.clear_leftovers(self._folder)
@@ -155,14 +200,14 @@ class _Loop:
             raise UserError(
                 f"{self._folder} holds a {manifest['command']} run, not {self._command}"
             )
-        folders.require_same_flags(self._folder, manifest["flags"], self._settings)
+        step, goal = manifest["progress"]["step"], int(manifest["flags"]["steps"])
+        require_same_flags(self._folder, manifest["flags"], self._settings, step)
         if manifest.get("fingerprint", "") != self._job.fingerprint:
             raise UserError(
                 f"the data have changed since the run in {self._folder} began; restore them, or "
                 "choose another --logdir"
             )
-        step, goal = manifest["progress"]["step"], int(manifest["flags"]["steps"])
-        # A batch of environments may have carried the run just past its goal.
+        # A batch of environments steps together, so a finished run may be just past its --steps.
         if self._run.steps < min(step, goal):
             raise UserError(f"{self._folder} is at step {step:,}, past --steps={self._run.steps}")
 
@@ -171,9 +216,10 @@ class _Loop:
         before, started = progress.step, time.perf_counter()
         periods = (run.log_every, self._save_every, self._job.eval_every)
         stops = [(before // period + 1) * period for period in periods if period]
-        progress.step, totals = self._job.advance(min(run.steps, before + self._chunk, *stops))
-        speed = (progress.step - before) / (time.perf_counter() - started)
-        self._chunk = max(1, min(4 * self._chunk, int(speed * _CHUNK_SECONDS), 2**30))
+        until = min(run.steps, self._pacer.next_stop(before), *stops)
+        with self._keeping_warnings():
+            progress.step, totals = self._job.advance(until)
+        self._pacer.measure(before, progress.step, time.perf_counter() - started)
         add_totals(progress.unlogged, totals)
         bar.update(min(progress.step, run.steps) - bar.n)
         evaluation_seconds = self._report(bar)
@@ -196,7 +242,8 @@ class _Loop:
         """Evaluates and logs if either is due. Returns the seconds that evaluation took."""
         progress, scores, started = self._progress, {}, time.perf_counter()
         if _crossed(progress.evaluated_at, progress.step, self._job.eval_every):
-            scores = self._job.evaluate()
+            with self._keeping_warnings():
+                scores = self._job.evaluate()
             described = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
             if bar.disable:
                 _say(f"step {progress.step:,}: {described}")
@@ -222,9 +269,10 @@ class _Loop:
             return
         manifest = {
             "command": self._command,
-            "flags": folders.flag_texts(self._settings),
+            "flags": flag_texts(self._settings),
             "fingerprint": self._job.fingerprint,
             "progress": vars(progress),
+            "warnings": self._training_warnings,
         }
         self._checkpoints.save(self.session, progress.step, manifest)
         self._saved = dataclasses.replace(progress)
@@ -233,16 +281,22 @@ class _Loop:
 
     def _draw(self) -> None:
         path = self._folder / "curve.png"
-        draw_curve(self._progress.rows, path, self._job.curve_metrics, self._folder.name)
+        try:
+            draw_curve(self._progress.rows, path, self._job.curve_metrics, self._folder.name)
+        except UserError as error:
+            warn(f"{error}. The curve is drawn again later, or when the run is resumed")
+        self._log.flush()
         self._drawn_at = time.monotonic()
 
     def _finish(self, compile_seconds: float) -> dict[str, Any]:
         scores, progress = self._job.finish(self._folder), self._progress
+        self._log.flush()
         result = {"steps": progress.step} | scores
         result |= {
             "train_seconds": progress.train_seconds,
             "compile_seconds": compile_seconds,
             "steps_per_second": progress.step / (progress.train_seconds or 1),
+            "warnings": list(self._warnings),
             "versions": _versions(),
         }
         write_text(self._folder / "result.json", json.dumps(result, indent=2) + "\n")

@@ -9,8 +9,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from rltk.errors import UserError
-from rltk.files import write_text, writing
+from rltk.errors import UserError, warn
+from rltk.files import GrowingFile, writing
 from rltk.tables import format_csv
 
 Row = dict[str, float]
@@ -22,7 +22,10 @@ class MetricsLog:
     def __init__(self, folder: Path, rows: list[Row], step: int) -> None:
         self.rows = rows
         self._path = folder / "metrics.csv"
-        self._rewrite()
+        self._columns: list[str] = []
+        # What metrics.csv holds, or `None` while it lags behind the rows.
+        self._written: GrowingFile | None = None
+        self.flush()
         self.events = EventFile(folder)
         # Tells TensorBoard to forget the steps that a killed run took past its checkpoint.
         self.events.add_event(step=step + 1, session_log=tf.SessionLog(status=tf.SessionLog.START))
@@ -30,12 +33,14 @@ class MetricsLog:
     def add(self, row: Row) -> None:
         """Logs one row, which has a `step`."""
         self.rows.append(row)
-        if row.keys() <= set(self._columns):
+        if self._written and row.keys() <= set(self._columns):
             line = format_csv(self._columns, [self._cells(row)]).partition("\n")[2]
-            with writing(self._path), self._path.open("ab") as file:
-                file.write(line.encode())
+            written, self._written = self._written, None
+            with self._unless_held():
+                self._written = written if written.append(line.encode()) else None
         else:
-            self._rewrite()
+            self._written = None
+        self.flush()
         scalars = [{"tag": name, "simple_value": row[name]} for name in row if name != "step"]
         self.events.add_summary(tf.Summary(value=scalars), int(row["step"]))
 
@@ -46,9 +51,27 @@ class MetricsLog:
     def close(self) -> None:
         self.events.close()
 
-    def _rewrite(self) -> None:
+    def flush(self) -> None:
+        """Rewrites metrics.csv if it lags behind the rows."""
+        if self._written:
+            return
         self._columns = list(dict.fromkeys(["step", *(name for row in self.rows for name in row)]))
-        write_text(self._path, format_csv(self._columns, [self._cells(row) for row in self.rows]))
+        text = format_csv(self._columns, [self._cells(row) for row in self.rows])
+        with self._unless_held():
+            self._written = GrowingFile(self._path, text.encode())
+
+    @contextlib.contextmanager
+    def _unless_held(self) -> Iterator[None]:
+        """On Windows nothing can write to a file that a spreadsheet has open."""
+        try:
+            yield
+        except UserError as error:
+            if not isinstance(error.__cause__, PermissionError):
+                raise
+            warn(
+                f"{error}. If another program has it open, close that. No row is lost: the file "
+                "is rewritten once it can be, or when the run is resumed"
+            )
 
     def _cells(self, row: Row) -> list[Any]:
         return [row.get(name) for name in self._columns]

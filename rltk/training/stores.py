@@ -6,6 +6,8 @@ from typing import IO
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from rltk.training.migration import StoredArray
+
 _SLICE_BYTES = 2**24
 
 
@@ -56,20 +58,16 @@ class SlicedVariable:
         for rows in self._slices():
             file.write(session.run(self._read, {self._rows: rows}).data)
 
-    def load(self, session: tf.Session, file: IO[bytes]) -> None:
-        np.lib.format.read_magic(file)
-        if np.lib.format.read_array_header_1_0(file) != (self._shape, False, self._dtype):
-            raise ValueError("an array does not match the manifest")
+    def load(self, session: tf.Session, array: StoredArray) -> None:
         # After a damaged file, a second allocation would briefly sit beside the first.
         if not self._is_allocated:
             session.run(self._allocate)
             self._is_allocated = True
-        for rows in self._slices():
-            values = np.frombuffer(file.read(len(rows) * self._row_bytes), self._dtype)
-            values = values.reshape(len(rows), *self._shape[1:])
-            session.run(self._write, {self._rows: rows, self._values: values})
-        # Reading to the end is what checks an archive's CRC.
-        file.read()
+        slices, row_shape = self._slices(), self._shape[1:]
+        pieces = array.pieces([len(rows) * math.prod(row_shape) for rows in slices])
+        for rows, values in zip(slices, pieces, strict=True):
+            feeds = {self._rows: rows, self._values: values.reshape(len(rows), *row_shape)}
+            session.run(self._write, feeds)
 
     def _slices(self) -> list[np.ndarray]:
         count = min(self._shape[0], -(-self._shape[0] * self._row_bytes // _SLICE_BYTES))

@@ -1,17 +1,18 @@
 """The abstract MDP of fitted clusters: its plans, its scores on held-out rows, and its files."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rltk import abstraction
+from rltk.abstraction.pipeline import Dataset
 from rltk.abstraction.statistics import Histograms, data_histograms
 from rltk.data.transitions import Columns
 from rltk.envs.spaces import discrete_actions
-from rltk.files import atomic_file, writing
+from rltk.files import atomic_file
 from rltk.reports import save_histograms
 from rltk.reports.abstraction import draw_clusters, draw_mdp
 from rltk.settings import PlanSettings
@@ -157,7 +158,12 @@ class Findings:
                 perplexities, ["train_perplexity", "validation_perplexity"], "Perplexity", _BINS
             ),
         ]
-        with writing(folder / "histograms"):
-            (folder / "histograms").mkdir(exist_ok=True)
         for group in groups:
             save_histograms(*group, folder / "histograms")
+
+
+def histogram_names(dataset: Dataset, goals: Iterable[str]) -> list[str]:
+    """The histograms that `Findings.save` draws."""
+    names = [name for group in data_histograms(dataset) for name in group.names]
+    names += ["cluster_endings", "cluster_q_values", "train_perplexity", "validation_perplexity"]
+    return [*names, "cluster_rewards", *(f"cluster_rewards_{goal}" for goal in goals)]

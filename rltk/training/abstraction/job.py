@@ -4,7 +4,6 @@ import abc
 import contextlib
 import json
 import re
-import shutil
 import sys
 import zipfile
 from collections.abc import Callable
@@ -19,15 +18,15 @@ from rltk.abstraction.statistics import describe
 from rltk.data import write_transitions
 from rltk.data.transitions import Columns
 from rltk.errors import UserError
-from rltk.files import policy_folder, write_text
+from rltk.files import policy_folder, remove_file, write_text
 from rltk.graph.types import Nest
 from rltk.settings import AbstractionSettings, PlanSettings, format_flags
 from rltk.settings.values import names_in
 from rltk.training import evaluation
-from rltk.training.abstraction.findings import Findings
+from rltk.training.abstraction.findings import Findings, histogram_names
 from rltk.training.abstraction.problem import Problem
 from rltk.training.environments import EnvSource
-from rltk.training.export import export_policy
+from rltk.training.export import export_policy, remove_model
 from rltk.training.saved import score_policy
 from rltk.training.supervised import SupervisedJob
 
@@ -48,9 +47,6 @@ class AbstractionJob(SupervisedJob):
     ) -> None:
         self.problem, self.settings, self.plan, self.seed = problem, settings, plan, seed
         self.dataset, self.eval_every = problem.dataset, settings.eval_every
-        self.products = ("abstraction.npz", "clusters.png", "data.json", "histograms", "mdp.png")
-        if problem.collected:
-            self.products += ("transitions.npz",)
         train = self.dataset.train
         self.num_tasks, self.num_actions = train["q_values"].shape[1:]
         if self.num_tasks > 1 and not problem.tasks and plan.plan == "value_iteration":
@@ -62,6 +58,7 @@ class AbstractionJob(SupervisedJob):
             goal: self._checked_source(goal)
             for goal in names_in(",".join([*problem.tasks, plan.goals]))
         }
+        self.products = self._product_names()
         self.states = {
             name: tf.placeholder(train[name].dtype, [None, *train[name].shape[1:]])
             for name in self.dataset.space
@@ -124,6 +121,13 @@ class AbstractionJob(SupervisedJob):
             scores |= self._play(policy_folder(problem.policies[0]), problem.source, "teacher")
         return scores | ({"eval_episodes": self.plan.eval_episodes} if problem.source else {})
 
+    def _product_names(self) -> tuple[str, ...]:
+        policies = ["policy", *(f"policy_{goal}" for goal in self._goals)]
+        names = ["abstraction.npz", "clusters.png", "data.json", "histograms", "mdp.png", *policies]
+        names += [f"histograms/{x}.png" for x in histogram_names(self.dataset, self._goals)]
+        names += [f"{policy}/flags.cfg" for policy in policies if self.problem.source]
+        return (*names, "transitions.npz") if self.problem.collected else tuple(names)
+
     def _checked_source(self, goal: str) -> EnvSource | None:
         train, name = self.dataset.train, f"reward_{goal}"
         if name not in train or not goal.replace("_", "a").isalnum() or goal in ("eval", "teacher"):
@@ -172,8 +176,8 @@ class AbstractionJob(SupervisedJob):
             with np.load(folder / "abstraction.npz") as tables:
                 found = [re.fullmatch(r"q_values_(\w+)", name) for name in tables]
             for goal in {match[1] for match in found if match} - set(self._goals):
-                shutil.rmtree(folder / f"policy_{goal}", ignore_errors=True)
-                (folder / f"histograms/cluster_rewards_{goal}.png").unlink(missing_ok=True)
+                remove_model(folder / f"policy_{goal}")
+                remove_file(folder / f"histograms/cluster_rewards_{goal}.png")
 
     def _play(self, path: Path, source: EnvSource, name: str) -> dict[str, float]:
         own = self.plan

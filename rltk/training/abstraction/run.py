@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rltk.errors import collecting_warnings
 from rltk.settings import (
     AbstractionSettings,
     CollectionSettings,
@@ -16,6 +17,7 @@ from rltk.training.abstraction.variational import VariationalJob
 from rltk.training.loop import run_job
 
 
+@collecting_warnings()
 def train_abstraction(
     run: RunSettings,
     env: EnvSettings,

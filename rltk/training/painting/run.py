@@ -12,18 +12,19 @@ from PIL import Image
 
 from rltk.data import load_pictures, read_picture
 from rltk.data.pictures import default_pictures
-from rltk.errors import UserError, warn
+from rltk.errors import UserError, collecting_warnings, warn
 from rltk.files import atomic_file, user_path, write_text
 from rltk.memory import require_memory
+from rltk.ownership import NotOurs, free_path
 from rltk.painting import Painting
 from rltk.painting.files import SHIPPED_ACTOR
 from rltk.painting.rewards import MASKED_REWARDS
 from rltk.painting.strokes import as_bytes
 from rltk.reports.animation import GifRecorder
 from rltk.settings import PaintSettings, PictureSettings, RunSettings, format_flags
-from rltk.settings.flagfile import read_flagfile
+from rltk.settings.resuming import read_stored_flags
 from rltk.tables import format_csv
-from rltk.training.folder import claim_folder, require_empty
+from rltk.training.folder import claim_folder, clear_leftovers, require_empty, require_room
 from rltk.training.job import Job
 from rltk.training.loop import run_job
 from rltk.training.painting.ddpg_job import PaintingJob
@@ -31,10 +32,11 @@ from rltk.training.painting.easel import Easel
 from rltk.training.painting.picture import Studio
 from rltk.training.painting.supervised_jobs import PretrainingJob, RendererJob
 
-_SUFFIXES = "png", "svg", "gif", "csv"
+_PRODUCTS = tuple(f"painting.{suffix}" for suffix in ("png", "svg", "gif", "csv"))
 _GIF_SIDE, _GIF_FRAMES, _GIF_RATE, _GIF_HOLD = 384, 60, 10, 20
 
 
+@collecting_warnings()
 def train_painter(
     run: RunSettings, settings: PaintSettings, picture: PictureSettings | None = None
 ) -> dict[str, Any]:
@@ -68,41 +70,56 @@ def paint_file(
 ) -> dict[str, Any]:
     """Paints `picture.image` into `run.logdir`: painting.png, .svg, .gif and .csv."""
     started, source = time.perf_counter(), user_path(picture.image)
-    image = read_picture(source)
-    require_memory("the picture", 16 * image.size, "use a smaller --image")
     actor = user_path(picture.actor) if picture.actor else SHIPPED_ACTOR
-    with (
-        contextlib.closing(Studio(actor, picture.refine, run.threads, saliency_weights)) as studio,
-        claim_folder(run.logdir, "paint") as folder,
-    ):
-        stem = folder / "painting"
-        if any(path.samefile(source) for path in folder.glob("painting.*")):
+    with contextlib.ExitStack() as stack:
+        warnings = stack.enter_context(collecting_warnings())
+        image = read_picture(source)
+        require_memory("the picture", 16 * image.size, "use a smaller --image")
+        studio = Studio(actor, picture.refine, run.threads, saliency_weights)
+        stack.enter_context(contextlib.closing(studio))
+        folder = stack.enter_context(claim_folder(run.logdir, "paint"))
+        if any((folder / name).exists() and source.samefile(folder / name) for name in _PRODUCTS):
             raise UserError(f"painting {source} would replace it; choose another --logdir")
-        if _picture_in(folder) != picture.image:
-            require_empty(folder, ["checkpoints", *(f"painting.{x}" for x in _SUFFIXES)])
+        if not (is_repeat := _picture_in(folder) == picture.image):
+            require_empty(folder, ["policy", "checkpoints", *_PRODUCTS])
+        require_room(folder, _PRODUCTS, resuming=is_repeat)
         write_text(folder / "flags.cfg", format_flags(run, picture))
         painting = studio.paint(image, picture.strokes)
-        canvas = as_bytes(studio.easel.draw(painting))
-        with atomic_file(stem.with_suffix(".png")) as file:
-            Image.fromarray(canvas).save(file, "PNG")
-        write_text(stem.with_suffix(".svg"), painting.to_svg())
-        write_text(stem.with_suffix(".csv"), painting.to_csv())
-        _film(studio.easel, painting, stem.with_suffix(".gif"))
-        error = np.square(canvas.astype(np.float32) - image).mean(dtype=np.float64) / 255**2
-        result = {"strokes": len(painting.strokes), "mse": error, "refine": picture.refine}
-        result["seconds"] = time.perf_counter() - started
-        write_text(
-            folder / "metrics.csv", format_csv(["step", "mse"], [[result["strokes"], error]])
-        )
+        try:
+            require_room(folder, _PRODUCTS, resuming=True)
+        except NotOurs:
+            # No checkpoint holds the strokes, so stopping now would lose them.
+            folder = free_path(folder / "painting")
+            warn(f"a file that rltk did not write is in the way, so the painting is in {folder}")
+            write_text(folder / "flags.cfg", format_flags(run, picture))
+        clear_leftovers(folder)
+        error = _save(studio.easel, painting, image, folder)
+        result: dict[str, Any] = {"strokes": len(painting.strokes), "mse": error}
+        result |= {"refine": picture.refine, "seconds": time.perf_counter() - started}
+        result["warnings"] = list(warnings)
         write_text(folder / "result.json", json.dumps(result, indent=2) + "\n")
-    print(f"Painted {stem}.png in {result['strokes']:,} strokes: mse {error:.4g}")
+    print(f"Painted {folder / 'painting.png'} in {result['strokes']:,} strokes: mse {error:.4g}")
     return result
 
 
+def _save(easel: Easel, painting: Painting, image: np.ndarray, folder: Path) -> float:
+    """Writes the painting's files and metrics.csv. Returns its mean squared error."""
+    canvas = as_bytes(easel.draw(painting))
+    with atomic_file(folder / "painting.png") as file:
+        Image.fromarray(canvas).save(file, "PNG")
+    write_text(folder / "painting.svg", painting.to_svg())
+    write_text(folder / "painting.csv", painting.to_csv())
+    _film(easel, painting, folder / "painting.gif")
+    error = float(np.square(canvas.astype(np.float32) - image).mean(dtype=np.float64) / 255**2)
+    row = [len(painting.strokes), error]
+    write_text(folder / "metrics.csv", format_csv(["step", "mse"], [row]))
+    return error
+
+
 def _picture_in(folder: Path) -> str | None:
-    """The `--image` that was last painted in `folder`."""
-    path = folder / "flags.cfg"
-    return {name: x for name, x, _ in read_flagfile(path)}.get("image") if path.exists() else None
+    """The `--image` that rltk last painted in `folder`. A user's own flagfile does not count."""
+    flags = read_stored_flags(folder)
+    return flags.get("image") if "log_every" in flags else None
 
 
 def _film(easel: Easel, painting: Painting, path: Path) -> None:
