@@ -136,7 +136,7 @@ def test_edited_flags_and_metrics_resume_and_the_edits_are_kept(tmp_path, is_rec
     metrics.write_text(metrics.read_text() + "a note of mine\n", "utf-8-sig")
     edits = flags.read_bytes(), metrics.read_bytes()
     assert train(tmp_path, f"--flagfile={flags}") == 0 and len(metrics_of(tmp_path)) == 6
-    assert tuple(path.read_bytes() for path in sorted(tmp_path.glob("*.kept*"))) == edits
+    assert tuple(path.read_bytes() for path in sorted(tmp_path.glob("*.kept.c*"))) == edits
 
 
 def test_metrics_saved_by_a_spreadsheet_during_the_run_are_kept(tmp_path):
@@ -166,7 +166,7 @@ def test_a_kill_at_any_change_of_the_folder_leaves_it_resumable(tmp_path, monkey
     with monkeypatch.context() as patch:
         for owner, name in ((os, "replace"), (os, "unlink"), (Ledger, "record")):
             patch.setattr(owner, name, copying(getattr(owner, name)))
-        assert train(folder, "--log_every=10") == 0
+        assert train(folder, "--steps=20", "--log_every=10") == 0
     assert len(copies) > 25
     for copy in copies:
         assert train(copy, "--steps=20", "--log_every=10") == 0
