@@ -4,24 +4,18 @@ Example: python -m experiments.actor_critic --flagfile=actor_critic_a2c_cartpole
 """
 
 import sys
-from collections.abc import Sequence
 
+import rltk
 from rltk.settings import ActorCriticSettings
+from rltk.training.command import AgentCommand
 
-from ._agents import agent_command
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command(
-        "actor_critic",
-        ActorCriticSettings,
-        "ActorCriticAgent",
-        argv,
-        __doc__,
-        num_envs=8,
-        activation="tanh",
-    )
-
+main = AgentCommand(
+    "actor_critic",
+    lambda: rltk.agents.ActorCriticAgent,
+    ActorCriticSettings,
+    about=__doc__,
+    defaults={"num_envs": 8, "activation": "tanh"},
+)
 
 if __name__ == "__main__":
     sys.exit(main())

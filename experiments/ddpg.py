@@ -4,18 +4,19 @@ Example: python -m experiments.ddpg --flagfile=ddpg_pendulum.cfg
 """
 
 import sys
-from collections.abc import Sequence
 
+import rltk
 from rltk.settings import DDPGSettings
+from rltk.training.command import AgentCommand
 
-from ._agents import agent_command
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command(
-        "ddpg", DDPGSettings, "DDPGAgent", argv, __doc__, env="Pendulum-v1", steps=30_000
-    )
-
+main = AgentCommand(
+    "ddpg",
+    lambda: rltk.agents.DDPGAgent,
+    DDPGSettings,
+    about=__doc__,
+    has_actors=True,
+    defaults={"env": "Pendulum-v1", "steps": 30_000},
+)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -4,18 +4,19 @@ Example: python -m experiments.dpiqn --flagfile=dpiqn_soccer.cfg
 """
 
 import sys
-from collections.abc import Sequence
 
+import rltk
 from rltk.settings import DPIQNSettings
+from rltk.training.command import AgentCommand
 
-from ._agents import agent_command
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command(
-        "dpiqn", DPIQNSettings, "DPIQNAgent", argv, __doc__, env="rltk/Soccer-v0", hidden=(64,)
-    )
-
+main = AgentCommand(
+    "dpiqn",
+    lambda: rltk.agents.DPIQNAgent,
+    DPIQNSettings,
+    about=__doc__,
+    has_actors=True,
+    defaults={"env": "rltk/Soccer-v0", "hidden": (64,)},
+)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -4,18 +4,20 @@ Example: python -m experiments.dqn --flagfile=dqn_cartpole.cfg
 """
 
 import sys
-from collections.abc import Sequence
 
+import rltk
 from rltk.settings import DQNSettings
+from rltk.training.command import AgentCommand
 
-from ._agents import agent_command
-
-
-def main(argv: Sequence[str] | None = None) -> int:
+main = AgentCommand(
+    "dqn",
+    lambda: rltk.agents.DQNAgent,
+    DQNSettings,
+    about=__doc__,
+    has_actors=True,
     # On CartPole, the default task, Huber's loss mutes the rare falls and the Q-values diverge.
-    settings = DQNSettings.with_defaults(huber_delta=0.0)
-    return agent_command("dqn", settings, "DQNAgent", argv, __doc__)
-
+    defaults={"huber_delta": 0.0},
+)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -4,18 +4,19 @@ Example: python -m experiments.impala --flagfile=impala_cartpole.cfg --actors=4
 """
 
 import sys
-from collections.abc import Sequence
 
+import rltk
 from rltk.settings import IMPALASettings
+from rltk.training.command import AgentCommand
 
-from ._agents import agent_command
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command(
-        "impala", IMPALASettings, "IMPALAAgent", argv, __doc__, True, num_envs=2, driver="host"
-    )
-
+main = AgentCommand(
+    "impala",
+    lambda: rltk.agents.IMPALAAgent,
+    IMPALASettings,
+    about=__doc__,
+    has_actors=True,
+    defaults={"num_envs": 2, "driver": "host"},
+)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -4,18 +4,19 @@ Example: python -m experiments.sac --flagfile=sac_pendulum.cfg
 """
 
 import sys
-from collections.abc import Sequence
 
+import rltk
 from rltk.settings import SACSettings
+from rltk.training.command import AgentCommand
 
-from ._agents import agent_command
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command(
-        "sac", SACSettings, "SACAgent", argv, __doc__, env="Pendulum-v1", steps=30_000
-    )
-
+main = AgentCommand(
+    "sac",
+    lambda: rltk.agents.SACAgent,
+    SACSettings,
+    about=__doc__,
+    has_actors=True,
+    defaults={"env": "Pendulum-v1", "steps": 30_000},
+)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -4,18 +4,19 @@ Example: python -m experiments.td3 --flagfile=td3_pendulum.cfg
 """
 
 import sys
-from collections.abc import Sequence
 
+import rltk
 from rltk.settings import TD3Settings
+from rltk.training.command import AgentCommand
 
-from ._agents import agent_command
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command(
-        "td3", TD3Settings, "TD3Agent", argv, __doc__, env="Pendulum-v1", steps=30_000
-    )
-
+main = AgentCommand(
+    "td3",
+    lambda: rltk.agents.TD3Agent,
+    TD3Settings,
+    about=__doc__,
+    has_actors=True,
+    defaults={"env": "Pendulum-v1", "steps": 30_000},
+)
 
 if __name__ == "__main__":
     sys.exit(main())

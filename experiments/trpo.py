@@ -4,18 +4,18 @@ Example: python -m experiments.trpo --flagfile=trpo_cartpole.cfg
 """
 
 import sys
-from collections.abc import Sequence
 
+import rltk
 from rltk.settings import TRPOSettings
+from rltk.training.command import AgentCommand
 
-from ._agents import agent_command
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    return agent_command(
-        "trpo", TRPOSettings, "TRPOAgent", argv, __doc__, num_envs=8, activation="tanh"
-    )
-
+main = AgentCommand(
+    "trpo",
+    lambda: rltk.agents.TRPOAgent,
+    TRPOSettings,
+    about=__doc__,
+    defaults={"num_envs": 8, "activation": "tanh"},
+)
 
 if __name__ == "__main__":
     sys.exit(main())

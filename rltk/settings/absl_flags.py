@@ -87,7 +87,13 @@ def from_flags(
     if "logdir" in names and (mistake := mistyped_logdir(flag_values, f"{prefix}logdir")):
         warn(mistake)
     # As an attribute, absl checks that the flags are parsed; but a field may share a method's name.
-    return group(**{name: flag_values.__getattr__(prefix + name) for name in names})
+    values = {name: flag_values.__getattr__(prefix + name) for name in names}
+    # What nobody set stays a default, which a resumed run replaces by its own value.
+    for field in dataclasses.fields(group):
+        is_unset = flag_values[prefix + field.name].using_default_value
+        if is_unset and values[field.name] == field.metadata["default"]:
+            del values[field.name]
+    return group(**values)
 
 
 def mistyped_logdir(flag_values: flags.FlagValues, name: str = "logdir") -> str:

@@ -8,6 +8,7 @@ from typing import Any, Self, dataclass_transform
 from rltk.errors import UserError
 from rltk.settings.values import format_value, numbers_in, parse_value
 
+_GIVEN = "_given"
 _BOUNDS = {
     "minimum": (operator.ge, "at least"),
     "above": (operator.gt, "above"),
@@ -79,6 +80,11 @@ class Settings:
             setattr(cls, name, setting(**inherited[name].metadata | {"default": default}))
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
 
+    def __new__(cls, *_: Any, **given: Any) -> Self:
+        settings = super().__new__(cls)
+        object.__setattr__(settings, _GIVEN, frozenset(given))
+        return settings
+
     @classmethod
     def with_defaults(cls, **defaults: Any) -> type[Self]:
         """A subclass with other defaults, such as a command's own for `steps`."""
@@ -93,3 +99,8 @@ class Settings:
             except ValueError as error:
                 shown = f"={text}:" if text.isprintable() else ""
                 raise UserError(f"--{field.name}{shown} {error}") from None
+
+
+def given_fields(settings: Settings) -> frozenset[str]:
+    """The names of the fields that were passed to the constructor, not left to their default."""
+    return vars(settings)[_GIVEN]

@@ -12,6 +12,7 @@ class RaySettings(Settings):
         "host:port of a cluster that this machine is a node of, or auto. Empty: a private "
         "instance on loopback.",
         may_change=True,
+        before="",
     )
 
     def __post_init__(self) -> None:
@@ -29,6 +30,7 @@ class ActorSettings(RaySettings):
         minimum=0,
         maximum=10_000,
         may_change=True,
+        before=0,
     )
     queue_size: int = setting(
         1,
@@ -36,6 +38,7 @@ class ActorSettings(RaySettings):
         minimum=1,
         maximum=100,
         may_change=True,
+        before=1,
     )
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """The frame around every command: absl.app, help, plain errors and exit statuses."""
 
 import contextlib
+import io
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 from absl import app, flags
 
-from rltk.errors import Interrupted, UserError, warn
+from rltk.errors import Interrupted, UserError, collecting_warnings, warn
 from rltk.files import user_path
 from rltk.settings.base import Settings
 from rltk.settings.flagfile import format_flags
@@ -83,6 +84,13 @@ class Command:
         """A command whose flags depend on another flag overrides this."""
         return self.groups
 
+    def _peek(self, argv: Sequence[str], groups: Sequence[type[Settings]]) -> dict[str, Any]:
+        """The values that `argv` gives the flags of `groups`. Other flags are passed over."""
+        # Any warning is left to the full reading.
+        with collecting_warnings(), contextlib.redirect_stderr(io.StringIO()):
+            line = self._read(argv, groups, [], known_only=True)
+        return {name: flag.value for name, flag in line.flags.items()}
+
     def _stored_flags(self, folder: Path) -> Mapping[str, str]:
         """The flags that a `--logdir` supplies, where the command line does not."""
         resumes = any(issubclass(group, RunSettings) for group in self.groups)
@@ -99,14 +107,14 @@ class Command:
         line = CommandLine(argv, groups, [dry_run, *shared], self._recipes, known_only)
         logdir = line.flags["logdir"].value if "logdir" in line.flags else ""
         stored = self._stored_flags(user_path(logdir)) if logdir else {}
-        overruled = keep_stored_values(line, stored) if stored else []
-        if overruled and not known_only:
+        if stored and (overruled := keep_stored_values(line, stored)):
             warn(
                 f"the run in {logdir} keeps its own {' '.join(overruled)}, not the recipe's; to "
                 "change a flag, give it after the recipe"
             )
         return line
 
+    @collecting_warnings()
     def _main(self, argv: Sequence[str], shared: list[flags.Flag], is_program: bool) -> None:
         quieten_tensorflow()
         if _HELP & set(argv):

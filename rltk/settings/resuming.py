@@ -1,15 +1,19 @@
 """A resumed run keeps its own values, so that defaults and recipes can improve."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from rltk.errors import UserError, warn
-from rltk.settings.base import read_setting
+from rltk.files import user_path
+from rltk.settings.base import Settings, given_fields, read_setting
 from rltk.settings.flagfile import read_flagfile
 from rltk.settings.flags import CommandLine
 from rltk.settings.values import format_value
+
+Group = TypeVar("Group", bound=Settings)
 
 
 def read_stored_flags(folder: Path) -> dict[str, str]:
@@ -44,9 +48,8 @@ def keep_stored_values(line: CommandLine, stored: Mapping[str, str]) -> list[str
     for name, flag in line.flags.items():
         mention = line.mentions.get(name)
         if name != "logdir" and (mention is None or mention.in_recipe):
-            text = stored.get(name, format_value(value_before(flag.field)))
             try:
-                kept[name] = read_setting(flag.field, text)
+                kept[name] = _stored_value(flag.field, stored)
             except ValueError:
                 # These are the flags of another kind of run, which the run loop will refuse.
                 return []
@@ -58,3 +61,25 @@ def keep_stored_values(line: CommandLine, stored: Mapping[str, str]) -> list[str
     for name, value in kept.items():
         setattr(line.flag_values, name, value)
     return overruled
+
+
+def as_stored(settings: Group, logdir: str) -> Group:
+    """`settings`, with the values of the run in `logdir` where the caller left a default.
+
+    This is for callers in Python. A field that may change on resuming is never replaced.
+    """
+    stored, kept = resumable_flags(user_path(logdir)) if logdir else {}, {}
+    for field in dataclasses.fields(settings) if stored else ():
+        if field.name not in given_fields(settings) and not field.metadata["may_change"]:
+            with contextlib.suppress(ValueError):
+                if (value := _stored_value(field, stored)) != getattr(settings, field.name):
+                    kept[field.name] = value
+    if not kept:
+        return settings
+    described = " ".join(f"--{name}={format_value(value)}" for name, value in kept.items())
+    warn(f"the run in {logdir} keeps its own {described}, not the default")
+    return dataclasses.replace(settings, **kept)
+
+
+def _stored_value(field: dataclasses.Field, stored: Mapping[str, str]) -> Any:
+    return read_setting(field, stored.get(field.name, format_value(value_before(field))))

@@ -2,6 +2,7 @@ from .abstraction import collect_transitions as collect_transitions
 from .abstraction import train_abstraction as train_abstraction
 from .agent_job import train_agent as train_agent
 from .cluster.sweep import run_sweep as run_sweep
+from .command import agent_command as agent_command
 from .demonstrations import Demonstrations as Demonstrations
 from .environments import EnvSource as EnvSource
 from .graph_env import GymnasiumAdapter as GymnasiumAdapter

@@ -3,6 +3,7 @@
 import pytest
 
 from rltk.settings import Command, RunSettings, Settings, setting
+from rltk.settings.resuming import as_stored
 
 
 class Method(Settings):
@@ -55,3 +56,10 @@ def test_without_a_checkpoint_there_is_nothing_to_keep(command, tmp_path):
 def test_foreign_or_damaged_flags_are_left_to_the_checkpoint_to_refuse(command, tmp_path, text):
     (tmp_path / "run/flags.cfg").write_text(text)
     assert command.settings("--logdir=run")[1] == Method()
+
+
+def test_python_callers_keep_what_they_left_to_defaults(command, capsys):
+    assert as_stored(Method(width=8), "run") == Method(rate=0.1, width=8, trick=False)
+    assert "keeps its own --rate=0.1 --trick=false" in capsys.readouterr().err
+    assert as_stored(RunSettings(), "run") == RunSettings()
+    assert as_stored(Method(), "new") == as_stored(Method(), "") == Method()
