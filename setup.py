@@ -9,7 +9,8 @@ ROOT = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "rltk/__init__.py").read_text("utf-8"))[0]
 ATARI = ["ale-py>=0.11", "opencv-python-headless>=4.10.0.84"]
 DATA = ["mlxtend>=0.23", "scikit-image>=0.24", "scikit-learn>=1.5"]
-RAY = ["ray[tune]>=2.50"]
+# rltk uses private names of Ray, TensorFlow and Sonnet. Raise a bound once the tests pass on it.
+RAY = ["ray[tune]>=2.50,<2.62"]
 SALIENCY = ["huggingface-hub>=0.24", "safetensors>=0.4"]
 
 setup(
@@ -28,7 +29,7 @@ setup(
     install_requires=[
         "absl-py>=2.3",
         "chardet>=7.8",
-        "dm-sonnet>=2.0.2",
+        "dm-sonnet>=2.0.2,<2.1",
         "filelock>=3.12",
         "gymnasium>=1.1",
         "lazy-loader>=0.4",
@@ -41,9 +42,9 @@ setup(
         'setuptools; python_version >= "3.12"',
         "tensorboard>=2.20",
         # XLA in 2.20 aborts on some fused loops, and in 2.21 cannot compile the painter.
-        "tensorflow>=2.22",
+        "tensorflow>=2.22,<2.23",
         "tensorflow-probability>=0.25",
-        "tf-keras>=2.22",
+        "tf-keras>=2.22,<2.23",
         "tqdm>=4.66",
     ],
     extras_require={
