@@ -13,7 +13,10 @@ from rltk.settings import RunSettings, Settings, run_command, setting
 
 
 class Cue(gymnasium.Env):
-    """Shows a cue, then pays for repeating it. Each process that steps it signs in `folder`."""
+    """Shows a cue, then pays for repeating it. Each process that steps it signs in `folder`.
+
+    While `hold` exists in the working folder it is slow, so that a test which waits costs little.
+    """
 
     observation_space, action_space = gymnasium.spaces.Box(0, 1, (2,)), gymnasium.spaces.Discrete(2)
 
@@ -36,8 +39,11 @@ class Cue(gymnasium.Env):
             import ray
 
             node = ray.get_runtime_context().get_node_id() if ray.is_initialized() else ""
-            Path(self._folder, f"{node}.{os.getpid()}").touch()
+            gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "all")
+            Path(self._folder, f"{node}.{os.getpid()}").write_text(gpus)
             self._folder = ""
+        if os.path.exists("hold"):
+            time.sleep(0.01)
         ended, self._is_late = self._is_late, True
         reward = float(ended and action == self._cue)
         return np.zeros(2, np.float32), reward, ended, False, {"cue": self._cue}
@@ -56,6 +62,7 @@ def toy(argv):
     def run(run, settings):
         with open("starts.txt", "a") as starts:
             starts.write(f"{settings.fate} {run.seed}\n")
+        print(f"Running in {run.logdir}")
         while run.seed and Path("hold").exists():
             time.sleep(0.05)
         if settings.fate == "refuse" or run.steps == 1:

@@ -17,11 +17,20 @@ import pytest
 
 from experiments import gmm
 from rltk.training.cluster.instance import LOOPBACK_ONLY, NO_REPORTS
+from tests.fresh import output_of, run_script, start_script
 from tests.support import ROOT, assert_same_state, metrics_of, result_of, start_python
 
-IMPALA = "-m experiments.impala --env=tests.cluster.support:Cue --actors=2 --hidden=8 --features=8"
+pytestmark = pytest.mark.slow
+
+IMPALA = "--env=tests.cluster.support:Cue --actors=2 --hidden=8 --features=8"
 IMPALA += " --num_envs=4 --rollout_length=5 --eval_every=0 --eval_episodes=20 --log_every=200"
 IMPALA += ' --core=lstm --auxiliary={"cue":2} --optimizer=adam --learning_rate=0.01'
+LEARN = """
+import os
+from experiments.impala import main
+os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+raise SystemExit(main({}))
+"""
 # `ray start` refuses a second node under LOOPBACK_ONLY, and without that it looks for an outside
 # interface. So only its own process is told otherwise, and given the address.
 JOIN = """
@@ -33,10 +42,17 @@ main()
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def fork_server(tmp_path_factory):
+    """Started before any `home`, so that it is not taken for a process that a test left behind."""
+    run_script("", tmp_path_factory.mktemp("server"))
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Ray keeps a token here. Every process that a test starts inherits it, and so is known."""
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setenv("MPLCONFIGDIR", str(Path(tempfile.gettempdir(), "rltk-matplotlib")))
     yield tmp_path
     for process in processes_of(tmp_path):
@@ -61,7 +77,7 @@ def wait_for(condition, process=None):
     while not (found := condition()):
         assert process is None or process.poll() is None, process.communicate()[1]
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(0.2)
     return found
 
 
@@ -80,11 +96,26 @@ def assert_only_loopback(home):
     assert addresses and all(ipaddress.ip_address(x).is_loopback for x in addresses), addresses
 
 
-def start_impala(home, *flags):
-    signs = home / "signs"
-    signs.mkdir(exist_ok=True)
-    own = [f"--logdir={home / 'run'}", f'--env_kwargs={{"folder": "{signs}"}}']
-    return start_python(*IMPALA.split(), *own, *flags, cwd=home)
+class Learner:
+    """IMPALA, in a fork that has imported TensorFlow, with the methods of `Popen` used here."""
+
+    def __init__(self, home, *flags):
+        (signs := home / "signs").mkdir(exist_ok=True)
+        own = [f"--logdir={home / 'run'}", f'--env_kwargs={{"folder": "{signs}"}}']
+        source = LEARN.format([*IMPALA.split(), *own, *flags])
+        variables = {name: os.environ[name] for name in ("HOME", "MPLCONFIGDIR")}
+        process = start_script(source, home, PYTHONPATH=str(ROOT), **variables)
+        self.kill, self.terminate = process.kill, process.terminate
+        self._home, self._process = home, process
+
+    def poll(self):
+        return self._process.exitcode
+
+    returncode = property(poll)
+
+    def communicate(self, timeout=None):
+        self._process.join(timeout)
+        return output_of(self._home)
 
 
 def actors_of(home):
@@ -93,7 +124,8 @@ def actors_of(home):
 
 
 def test_a_killed_actor_is_replaced_and_a_killed_learner_resumes(home):
-    learner = start_impala(home, "--steps=100000000", "--checkpoint_every=1000", "--queue_size=2")
+    (home / "hold").touch()
+    learner = Learner(home, "--steps=100000000", "--checkpoint_every=400", "--queue_size=2")
     wait_for(lambda: len(actors_of(home)) == 2, learner)
     assert_only_loopback(home)
     # That server is what would probe the clouds' metadata addresses.
@@ -103,9 +135,11 @@ def test_a_killed_actor_is_replaced_and_a_killed_learner_resumes(home):
     learner.kill()
     wait_for(lambda: not processes_of(home))
     assert "an actor died" in finish(learner, -signal.SIGKILL)
+    assert {path.read_text() for path in home.glob("signs/[!.]*")} == {""}, "an actor saw GPUs"
 
+    (home / "hold").unlink()
     steps = int(metrics_of(home / "run")[-1]["step"]) + 4000
-    assert "Resuming" in finish(start_impala(home, f"--steps={steps}", "--actors=1"))
+    assert "Resuming" in finish(Learner(home, f"--steps={steps}", "--actors=1", "--queue_size=1"))
     assert not processes_of(home)
     rows = metrics_of(home / "run")
     assert result_of(home / "run")["eval_return_mean"] == 1 and float(rows[-1]["cue_loss"]) < 0.2
@@ -168,13 +202,16 @@ def cluster(home):
                 process.kill()
 
 
-def test_two_nodes_share_the_actors_and_send_trials_home(home, cluster):
-    learner = start_impala(home, cluster, "--steps=100000000")
+def test_two_nodes_share_the_actors_and_send_trials_home(home, cluster, capsys):
+    (home / "hold").touch()
+    learner = Learner(home, cluster, "--steps=100000000")
     wait_for(lambda: len(actors_of(home)) == 2 and (home / "run/metrics.csv").exists(), learner)
     assert len({node for node, _ in actors_of(home)}) == 2
     assert_only_loopback(home)
     learner.terminate()
     assert "Stopped and saved" in finish(learner, 128 + signal.SIGTERM)
+    assert {path.read_text() for path in home.glob("signs/[!.]*")} == {""}, "an actor saw GPUs"
+    (home / "hold").unlink()
 
     words = ["-m", "experiments.sweep", "gmm", "--logdir=sweep", "--seeds=3,4", "--flags=--steps=3"]
     finish(start_python(*words, cluster, cwd=home))
@@ -184,7 +221,14 @@ def test_two_nodes_share_the_actors_and_send_trials_home(home, cluster):
         assert gmm.main(["--steps=3", f"--seed={seed}", f"--logdir={home / str(seed)}"]) == 0
         assert_same_state(trial, home / str(seed))
         assert metrics_of(trial) == metrics_of(home / str(seed))
+        assert gmm.main(["--steps=4", f"--seed={seed}", f"--logdir={trial}"]) == 0
+        assert "Resuming" in capsys.readouterr().err
 
-    # Trials that have state resume beside it, whichever node takes them.
-    finish(start_python(*words, "--flags=--steps=4", cluster, cwd=home))
-    assert all("Resuming" in (x / "output.txt").read_text() for x in trials)
+    # Trials that have state run beside it, whichever node takes them.
+    trials = [home / f"toys/default/seed-{seed}" for seed in (0, 1)]
+    for trial in trials:
+        (trial / "checkpoints").mkdir(parents=True)
+        (trial / "checkpoints/state.npz").touch()
+    words = ["-m", "experiments.sweep", "tests.cluster.support:toy", "--logdir=toys", "--seeds=0,1"]
+    finish(start_python(*words, cluster, cwd=home))
+    assert all(f"Running in {x}" in (x / "output.txt").read_text() for x in trials)

@@ -3,8 +3,9 @@ import socket
 
 import pytest
 
-from experiments import impala, sweep
+from experiments import gmm, impala, sweep
 from rltk.settings import SweepSettings
+from rltk.settings.flagfile import read_flagfile
 from rltk.training.cluster.trials import plan_trials
 from tests.cluster.support import toy
 
@@ -19,6 +20,30 @@ def test_a_grid_crosses_flagfiles_choices_and_seeds(tmp_path):
     assert len({x.folder for x in trials}) == len({x.flags for x in trials}) == 36
     wanted = {"--fate=crash", "--rate=2.0", "--steps=7", "--seed=2", "--threads=2"}
     assert wanted <= set(trials[-1].flags.split())
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        (r"C:\data\new.npz", r"C:\data\new.npz"),
+        (r"\\server\new.npz", r"\\server\new.npz"),
+        (r'"C:\my data\new.npz"', r"C:\my data\new.npz"),
+        (r"'C:\my data\new.npz'", r"C:\my data\new.npz"),
+        ("C:\\data\\", "C:\\data\\"),
+        ('"C:\\my data\\"', "C:\\my data\\"),
+        (r"my\ data.npz", "my data.npz"),
+        (r'"a \"b\" c"', 'a "b" c'),
+    ],
+)
+def test_backslashes_are_kept(tmp_path, typed, value):
+    for options in (
+        {"flags": f"--data={typed} --columns={typed}"},
+        {"vary": f"data={typed}|b columns={typed}"},
+    ):
+        trial = plan_trials(gmm.main, [], SweepSettings(seeds=(0,), **options))[0]
+        (tmp_path / "trial.cfg").write_text(trial.flags)
+        flags = {name: text for name, text, _ in read_flagfile(tmp_path / "trial.cfg")}
+        assert flags["data"] == flags["columns"] == value
 
 
 def test_a_random_search_repeats_extends_and_keeps_to_its_range():

@@ -5,12 +5,12 @@ import importlib
 import ipaddress
 import logging
 import os
+import pkgutil
 import signal
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import ModuleType
-from unittest import mock
 
 import psutil
 
@@ -23,6 +23,8 @@ LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
 # Set in a sweep's trial, whose actors share the cores that were set aside for it.
 IN_TRIAL = "RLTK_IN_TRIAL"
+_CLUSTER_SWITCH = "ray._private.ray_constants.ENABLE_RAY_CLUSTER"
+_API_SERVER = "ray._private.node.Node.start_api_server"
 _STORE_BYTES = 2**30
 _CONNECT_SECONDS = _EXIT_SECONDS = 10
 
@@ -48,9 +50,9 @@ def connected(address: str, cpus: int) -> Iterator[ModuleType]:
     with contextlib.ExitStack() as stack:
         is_local = _is_loopback(address)
         variables = NO_REPORTS | (LOOPBACK_ONLY if is_local else {})
-        stack.enter_context(mock.patch.dict(os.environ, variables))
+        stack.enter_context(environment(variables))
         if is_local:
-            stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            stack.enter_context(replaced(*_private(_CLUSTER_SWITCH), False))
         handler = signal.getsignal(signal.SIGTERM)
         if address:
             stack.callback(ray.shutdown)
@@ -63,6 +65,48 @@ def connected(address: str, cpus: int) -> Iterator[ModuleType]:
         yield ray
 
 
+@contextlib.contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Sets environment variables. Afterwards all are as they were, including any that Ray set."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """Gives an existing attribute another value for a while."""
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
+def _private(path: str) -> tuple[object, str]:
+    """The owner and the last part of a private name of Ray's. Without it, Ray must not start."""
+    try:
+        pkgutil.resolve_name(path)
+    except (ImportError, AttributeError):
+        raise UserError(
+            f"this version of Ray has no {path}, which rltk needs to keep Ray off the network; "
+            'in the rltk checkout, run: pip install ".[ray]"'
+        ) from None
+    owner, _, name = path.rpartition(".")
+    return pkgutil.resolve_name(owner), name
+
+
+def _hidden_gpus() -> dict[str, str]:
+    """TensorFlow in each worker would take memory on every GPU that it can see."""
+    return {} if "CUDA_VISIBLE_DEVICES" in os.environ else {"CUDA_VISIBLE_DEVICES": ""}
+
+
 def _start(ray: ModuleType, cpus: int, stack: contextlib.ExitStack) -> None:
     # Sockets live here, and their paths may have about 100 characters.
     parent = "/tmp" if len(tempfile.gettempdir()) > 25 and os.name == "posix" else None
@@ -71,7 +115,7 @@ def _start(ray: ModuleType, cpus: int, stack: contextlib.ExitStack) -> None:
     stack.callback(_stop, ray, others=_descendants())
     # Without a dashboard this server only serves usage reporting. Even with that off, it asks
     # three clouds' metadata addresses which of them it is on.
-    with mock.patch("ray._private.node.Node.start_api_server"):
+    with replaced(*_private(_API_SERVER), lambda *_, **__: None), environment(_hidden_gpus()):
         ray.init(
             "local",
             num_cpus=cpus,
@@ -108,7 +152,8 @@ def _join(ray: ModuleType, address: str) -> None:
         # Ray would go on trying for minutes.
         if address != "auto":
             socket.create_connection(_host_and_port(address), _CONNECT_SECONDS).close()
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        workers = {"env_vars": _hidden_gpus()}
+        ray.init(address, runtime_env=workers, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError) as error:
         raise UserError(f"cannot join the Ray cluster at {address}: {error}") from error
 

@@ -10,19 +10,19 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest import mock
 
 from rltk.errors import Interrupted, UserError
 from rltk.files import write_text
+from rltk.memory import usable_cores
 from rltk.reports import PlotSettings, compare_runs
 from rltk.reports.runs import read_run
 from rltk.settings import SweepSettings
-from rltk.training.cluster.instance import IN_TRIAL, connected, import_ray
-from rltk.training.cluster.trials import Main, Trial, plan_trials
+from rltk.training.cluster.instance import IN_TRIAL, connected, environment, import_ray, replaced
+from rltk.training.cluster.trials import FLAGS_FILE, Main, Trial, has_run_with, plan_trials
 from rltk.training.folder import claim_folder, record_failure
 from rltk.training.signals import StopSignals
 
-_FLAGS, _OUTPUT, _RESULT, _FAILURE = "trial.cfg", "output.txt", "result.json", "failure.txt"
+_OUTPUT, _RESULT, _FAILURE = "output.txt", "result.json", "failure.txt"
 _PIECE_BYTES = 2**24
 _QUIET_TUNE = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_DISABLE_SIGINT_HANDLER": "1"}
 _QUIET_TUNE |= {"TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "0"}
@@ -47,19 +47,18 @@ def run_sweep(main: Main, flagfiles: Sequence[str], settings: SweepSettings) -> 
     """
     trials = plan_trials(main, flagfiles, settings)
     with claim_folder(settings.logdir, "sweep") as folder:
-        waiting = [trial for trial in trials if not _is_finished(folder, trial)]
+        waiting = [trial for trial in trials if not _is_finished(main, folder, trial)]
         print(f"{len(waiting)} of {len(trials)} trials to run in {folder}.", file=sys.stderr)
         if waiting:
             _tune(main, waiting, folder.resolve(), settings)
-        _compare(trials, folder, settings)
+        _compare(main, trials, folder, settings)
     return folder
 
 
-def _is_finished(folder: Path, trial: Trial) -> bool:
+def _is_finished(main: Main, folder: Path, trial: Trial) -> bool:
     run = folder / trial.folder
-    if (run / _FAILURE).exists() or not ((run / _RESULT).exists() and (run / _FLAGS).exists()):
-        return False
-    return (run / _FLAGS).read_text("utf-8") == trial.flags
+    has_result = (run / _RESULT).exists() and not (run / _FAILURE).exists()
+    return has_result and has_run_with(main, run, trial.flags)
 
 
 def _last_words(run: Path) -> str:
@@ -68,20 +67,17 @@ def _last_words(run: Path) -> str:
 
 
 def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
-    cpus = settings.jobs * settings.cpus_per_trial or max(
-        os.cpu_count() or 1, settings.cpus_per_trial
-    )
+    cpus = settings.jobs * settings.cpus_per_trial or max(usable_cores(), settings.cpus_per_trial)
     with contextlib.ExitStack() as stack:
         ray = stack.enter_context(connected(settings.ray_address, cpus))
         cpus_of = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in ray.nodes()}
         if max(cpus_of.values()) < settings.cpus_per_trial:
             raise UserError(f"no node has --cpus_per_trial={settings.cpus_per_trial}")
         tune, signals = importlib.import_module("ray.tune"), stack.enter_context(StopSignals())
-        stack.enter_context(mock.patch.dict(os.environ, _QUIET_TUNE))
-        stack.enter_context(mock.patch.object(logging.getLogger("ray.tune"), "propagate", False))
-        stack.enter_context(
-            mock.patch.object(logging.getLogger("ray.tune"), "handlers", [logging.NullHandler()])
-        )
+        stack.enter_context(environment(_QUIET_TUNE))
+        logger = logging.getLogger("ray.tune")
+        stack.enter_context(replaced(logger, "propagate", False))
+        stack.enter_context(replaced(logger, "handlers", [logging.NullHandler()]))
         node = ray.get_runtime_context().get_node_id()
         home = _Home(node, os.getcwd(), min(cpus_of[node], settings.cpus_per_trial))
 
@@ -173,7 +169,7 @@ def _receive(path: Path, start: int, piece: bytes, size: int) -> None:
 def _run_in(run: Path, main: Main, trial: Trial) -> None:
     """Runs the command, and keeps what it printed. `trial.cfg` appears only once it succeeds."""
     run.mkdir(parents=True, exist_ok=True)
-    asked = run / f".{_FLAGS}"
+    asked = run / f".{FLAGS_FILE}"
     write_text(asked, trial.flags)
     with (
         (run / _OUTPUT).open("a", encoding="utf-8", buffering=1) as output,
@@ -187,15 +183,15 @@ def _run_in(run: Path, main: Main, trial: Trial) -> None:
             traceback.print_exc()
     if status == 0:
         (run / _FAILURE).unlink(missing_ok=True)
-        asked.replace(run / _FLAGS)
+        asked.replace(run / FLAGS_FILE)
     elif status < 128:
         record_failure(run, _last_words(run))
 
 
-def _compare(trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
+def _compare(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
     runs = [read_run(folder / trial.folder) for trial in trials]
     for trial, run in zip(trials, runs, strict=True):
-        if run.status == "finished" and not _is_finished(folder, trial):
+        if run.status == "finished" and not _is_finished(main, folder, trial):
             raise UserError(
                 f"{run.folder} keeps the result of other flags: {_last_words(run.folder)}"
             )

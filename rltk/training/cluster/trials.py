@@ -9,19 +9,24 @@ import itertools
 import math
 import re
 import shlex
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
+from rltk.files import user_path
 from rltk.settings import SweepSettings
 from rltk.training.cluster.instance import import_ray
 
 MAX_TRIALS = 10_000
+FLAGS_FILE = "trial.cfg"
 Main = Callable[[Sequence[str]], int]
 _RANGE = re.compile(r"(uniform|log|int)\((.*),(.*)\)", re.IGNORECASE)
+# A backslash escapes only a quote or a space, and not even those where it ends a value.
+_KEPT_BACKSLASH = re.compile(r"""\\(?=[^"' ]|["']?(\s*$|\||\s+(-|\w+=)))""")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,27 +39,82 @@ class Trial:
 
 
 def plan_trials(main: Main, flagfiles: Sequence[str], settings: SweepSettings) -> list[Trial]:
-    """The same trials for the same settings. `main` checks the flags of each, and runs nothing."""
+    """The same trials for the same settings. `main` checks the flags of each, and runs nothing.
+
+    A trial that has started in `settings.logdir` keeps its values, as any resumed run does, and
+    the other seeds of its group take them too.
+    """
     common, choices = _words("flags", settings.flags), _choices(settings, len(flagfiles) or 1)
     for word in (*common, *choices[0]):
-        if (name := word.lstrip("-").partition("=")[0].lower()) in ("seed", "logdir"):
+        if (name := _name(word)) in ("seed", "logdir"):
             raise UserError(f"the sweep sets each trial's --{name}")
     stems, trials = [Path(name).stem for name in flagfiles], []
-    for flagfile, choice in itertools.product(flagfiles or [""], choices):
+    notices: dict[str, None] = {}
+    for flagfile in flagfiles or [""]:
         stem = Path(flagfile).stem if stems.count(Path(flagfile).stem) == 1 else flagfile
-        label = " ".join([stem, *(flag[2:] for flag in choice)]).strip() or "default"
-        words = [f"--flagfile={flagfile}"] * bool(flagfile) + common + choice
-        for seed in settings.seeds:
-            flags = _resolved(main, [*words, f"--seed={seed}"], label)
-            trials.append(Trial(label, Path(_folder_name(label), f"seed-{seed}"), flags))
+        first, is_resumed = len(trials), False
+        for choice in choices:
+            label = " ".join([stem, *(flag[2:] for flag in choice)]).strip() or "default"
+            words = [f"--flagfile={flagfile}"] * bool(flagfile) + common + choice
+            folders = [Path(_folder_name(label), f"seed-{seed}") for seed in settings.seeds]
+            stored = [_stored_words(settings.logdir, folder) for folder in folders]
+            shared: list[str] = next(filter(None, stored), [])
+            is_resumed |= bool(shared)
+            for seed, folder, own in zip(settings.seeds, folders, stored, strict=True):
+                status, flags, said = _dry_run(main, [*(own or shared), *words, f"--seed={seed}"])
+                if status:
+                    cause = said.strip().rpartition("\nerror: ")[2].removeprefix("error: ")
+                    raise UserError(f"{label}: {cause}")
+                notices |= dict.fromkeys(said.splitlines())
+                trials.append(Trial(label, folder, flags))
+        if is_resumed:
+            _warn_of_differences(trials[first:], {"seed", *map(_name, choices[0])})
+    for notice in notices:
+        print(notice, file=sys.stderr)
     return list(dict.fromkeys(trials))
 
 
+def has_run_with(main: Main, run: Path, flags: str) -> bool:
+    """Whether the trial in `run` last succeeded with the values of the flagfile `flags`."""
+    if not (path := run / FLAGS_FILE).is_file():
+        return False
+    if path.read_bytes() == flags.encode():
+        return True
+    # An older rltk spelled values otherwise, and had fewer flags. The command reads them anew.
+    return _dry_run(main, [f"--flagfile={path}", f"--logdir={run}"])[:2] == (0, flags)
+
+
+def _stored_words(logdir: str, folder: Path) -> list[str]:
+    """The words that give a command the values of the trial in `folder`, if it has started."""
+    run = user_path(logdir) / folder
+    if logdir and any(run.glob("checkpoints/*.npz")):
+        return [f"--logdir={run}"]
+    # A finished trial may have no checkpoint, or its owner may have deleted them.
+    if logdir and (run / FLAGS_FILE).is_file() and (run / "result.json").is_file():
+        return [f"--flagfile={run / FLAGS_FILE}"]
+    return []
+
+
+def _warn_of_differences(trials: list[Trial], varied: set[str]) -> None:
+    lines = [set(trial.flags.splitlines()) for trial in trials]
+    if names := set(map(_name, set.union(*lines) - set.intersection(*lines))) - varied:
+        warn(
+            f"the trials also differ in --{', --'.join(sorted(names))}, because those that have "
+            "started keep their own values; set each in --flags to compare like with like"
+        )
+
+
+def _name(word: str) -> str:
+    return word.lstrip("-").partition("=")[0].lower().replace("-", "_")
+
+
 def _words(flag: str, text: str) -> list[str]:
+    """Splits as a shell does, but keeps backslashes, such as those of Windows paths."""
     try:
-        return shlex.split(text)
+        words = shlex.split(_KEPT_BACKSLASH.sub("\0", text))
     except ValueError as error:
         raise UserError(f"--{flag}={text}: {error}") from None
+    return [word.replace("\0", "\\") for word in words]
 
 
 def _choices(settings: SweepSettings, flagfiles: int) -> list[list[str]]:
@@ -98,12 +158,14 @@ def _domain(text: str) -> Any:
     return (tune.loguniform if kind == "log" else tune.uniform)(low, high)
 
 
-def _resolved(main: Main, words: list[str], label: str) -> str:
-    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(out):
-        status = main([*words, "--dry_run"])
-    if status:
-        raise UserError(f"{label}: {out.getvalue().strip().removeprefix('error: ')}")
-    return out.getvalue()
+def _dry_run(main: Main, words: list[str]) -> tuple[int, str, str]:
+    """The exit status, the flagfile that was printed, and any warnings or error."""
+    with (
+        contextlib.redirect_stdout(io.StringIO()) as out,
+        contextlib.redirect_stderr(io.StringIO()) as errors,
+    ):
+        status = main([*words, "--dry_run"]) or 0
+    return status, out.getvalue(), errors.getvalue()
 
 
 def _folder_name(label: str) -> str:
