@@ -1,39 +1,23 @@
-"""The promises that every command with a run folder keeps."""
+"""What is particular to each command with a run folder. test_loop.py tests the loop they share."""
 
-import contextlib
 import os
 import shutil
-import signal
 from pathlib import Path
 from pydoc_data.topics import topics
 
 import numpy as np
-import psutil
 import pytest
 
 from experiments import evaluate, plot
 from rltk.__main__ import COMMANDS
 from rltk.training.checkpoints import FORMAT
-from tests.fresh import output_of, start_script
 from tests.stored.runs import FLAGS, STEPS, STORED, command, write_inputs
-from tests.support import contents, metrics_of, result_of, run_python, saved_state, wait_for
+from tests.support import metrics_of, result_of, run_python, saved_state
 
 every_runner = pytest.mark.parametrize("name", FLAGS)
 # The defaults, cut short. `python -m benchmarks.defaults` runs them whole.
 SHORT = "--steps=2 --eval_episodes=2 --eval_max_steps=3 --eval_attack_steps=1 --eval_restarts=1"
 SHORT += " --sample_length=3 --refit_steps=2 --rows=200 --oracle_examples=100"
-FREEZES_ONCE_SAVED = """
-import os, signal
-from rltk.training.checkpoints import Checkpoints
-from tests.stored.runs import command
-
-def save(*arguments, save=Checkpoints.save):
-    save(*arguments)
-    os.kill(os.getpid(), signal.SIGSTOP)
-
-Checkpoints.save = save
-raise SystemExit(command({name!r})({flags}))
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -58,15 +42,14 @@ assert not {"tensorflow", "ray"} & sys.modules.keys()
     assert run_python("-c", script)[0].count("--flagfile=FILE") == len(COMMANDS)
 
 
-@every_runner
 @pytest.mark.parametrize(
-    ("flag", "message"),
+    ("name", "flag", "message"),
     [
-        ("--stesp=1", "did you mean --steps"),
-        ("--steps=many", "--steps=many"),
-        ("--seed=-1", "at least 0"),
-        ("--flagfile=absent.cfg", "not found"),
-        ("run", "stray word"),
+        *((name, "--stesp=1", "did you mean --steps") for name in FLAGS),
+        ("dqn", "--steps=many", "--steps=many"),
+        ("dqn", "--seed=-1", "at least 0"),
+        ("dqn", "--flagfile=absent.cfg", "not found"),
+        ("dqn", "run", "stray word"),
     ],
 )
 def test_a_bad_flag_gives_one_line_and_no_folder(name, flag, message, capsys):
@@ -75,6 +58,7 @@ def test_a_bad_flag_gives_one_line_and_no_folder(name, flag, message, capsys):
     assert message in line and not os.listdir()
 
 
+@pytest.mark.slow
 @every_runner
 def test_the_defaults_run_and_record_their_flags(name, capsys, monkeypatch):
     monkeypatch.setattr("rltk.data.photos._COUNTS", (64, 32, 32))
@@ -91,33 +75,21 @@ def test_the_defaults_run_and_record_their_flags(name, capsys, monkeypatch):
 @pytest.mark.parametrize(
     "stored", sorted(STORED.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
 )
-def test_a_released_run_survives_untidy_files_a_rival_a_kill_and_damage(stored, tmp_path, capsys):
+def test_a_released_run_resumes_and_its_state_is_all_in_the_checkpoint(stored, tmp_path, capsys):
     name, folder = stored.name, shutil.copytree(stored, tmp_path / "run")
     # The run was made from tidy files. It would be refused if these were read any differently.
     write_inputs(name, untidy=True)
+    # Gymnasium's environments cannot be saved, so a host agent repeats only from the same start.
+    is_host_agent = "--driver=host" in FLAGS[name] and name != "swarm"
+    middle = STEPS if is_host_agent else STEPS * 3 // 2
     flags = ["--flagfile=run.cfg", "--logdir=run", f"--steps={2 * STEPS}"]
-    script = FREEZES_ONCE_SAVED.format(name=name, flags=flags)
-    first = start_script(script, tmp_path)
-
-    def is_frozen():
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return psutil.Process(first.pid).status() == psutil.STATUS_STOPPED
-
-    try:
-        assert wait_for(is_frozen, first.is_alive), output_of(tmp_path)[1]
-        before = contents(folder)
-        assert command(name)(flags) == 2
-        assert "another process is using" in capsys.readouterr().err and contents(folder) == before
-    finally:
-        first.kill()
-        first.join()
-    assert first.exitcode == -signal.SIGKILL
-    reached, newest = saved_state(folder), max(folder.glob("checkpoints/*"))
-    newest.write_bytes(newest.read_bytes()[:-50])
+    assert command(name)([*flags, f"--checkpoint_every={middle}"]) == 0
+    assert f"from step {STEPS}." in capsys.readouterr().err
+    reached = saved_state(folder)
+    max(folder.glob("checkpoints/*")).unlink()
 
     assert command(name)(flags) == 0
-    messages = capsys.readouterr().err
-    assert "is damaged" in messages and f"from step {STEPS}." in messages
+    assert f"from step {middle}." in capsys.readouterr().err
     np.testing.assert_equal(saved_state(folder), reached)
     rows = metrics_of(folder)
     assert result_of(folder)["steps"] == int(rows[-1]["step"]) == 2 * STEPS

@@ -1,12 +1,8 @@
-"""The run folder's promises: resuming, repeating, refusing and surviving damage."""
+"""Resuming an agent under each driver. test_loop.py tests the run loop itself."""
 
-import errno
 import os
-import shutil
 import signal
-import zipfile
 
-import filelock
 import numpy as np
 import pytest
 
@@ -14,9 +10,7 @@ from experiments import dqn
 from tests.fresh import output_of, start_script
 from tests.support import (
     assert_same_state,
-    contents,
     metrics_of,
-    result_of,
     saved_state,
     start_python,
     wait_for,
@@ -74,19 +68,9 @@ def test_ctrl_c_saves_a_host_run_that_another_process_repeats(tmp_path):
         assert_same_state(folder, tmp_path / "other")
 
 
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("finished")
+def test_a_host_run_keeps_exploration_replay_and_optimiser(tmp_path):
+    folder = tmp_path
     assert run(folder, *HOST, "--steps=500") == 0
-    return folder
-
-
-@pytest.fixture
-def folder(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "run")
-
-
-def test_a_host_run_keeps_exploration_replay_and_optimiser(folder):
     before = saved_state(folder)
     assert float(metrics_of(folder)[-1]["epsilon"]) == pytest.approx(1 - 0.9 * 0.452)
     assert run(folder, *HOST, "--steps=501") == 0
@@ -99,74 +83,6 @@ def test_a_host_run_keeps_exploration_replay_and_optimiser(folder):
     rows = metrics_of(folder)
     assert [int(row["step"]) for row in rows] == [100, 200, 300, 400, 500, 501, 600]
     assert float(rows[-1]["epsilon"]) == pytest.approx(1 - 0.9 * 0.552)
-
-
-@pytest.mark.parametrize(
-    ("flag", "cause"),
-    [
-        ("--hidden=8", "--hidden was 16, not 8"),
-        ("--gamma=0.5", "--gamma was 0.99"),
-        ("--steps=400", "past --steps=400"),
-    ],
-)
-def test_flags_that_do_not_fit_change_nothing(folder, capsys, flag, cause):
-    before = contents(folder)
-    assert run(folder, *HOST, flag) == 2
-    assert cause in capsys.readouterr().err
-    assert contents(folder) == before
-
-
-def test_a_folder_in_use_or_holding_other_results_is_refused(folder, capsys):
-    with filelock.FileLock(folder / ".lock"):
-        assert run(folder, *HOST) == 2
-    assert "another process" in capsys.readouterr().err
-    shutil.rmtree(folder / "checkpoints")
-    before = contents(folder)
-    assert run(folder, *HOST) == 2
-    assert contents(folder) == before
-
-
-def flip_a_byte(data):
-    middle = data.index(b"replay/column_0.npy") + 500
-    return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
-
-
-@pytest.mark.parametrize("damage", [flip_a_byte, lambda data: data[:-100], lambda data: b""])
-def test_a_damaged_checkpoint_gives_way_to_the_older_one(folder, capsys, damage):
-    older, newer = sorted(folder.glob("checkpoints/*"))
-    newer.write_bytes(damage(newer.read_bytes()))
-    good = older.read_bytes()
-    older.write_bytes(damage(good))
-    before = contents(folder)
-    assert run(folder, *HOST, "--steps=500") == 2
-    assert contents(folder) == before
-    older.write_bytes(good)
-    assert run(folder, *HOST, "--steps=500") == 0
-    assert "from step 250" in capsys.readouterr().err
-    assert [int(row["step"]) for row in metrics_of(folder)] == [100, 200, 300, 400, 500]
-
-
-def test_a_newer_format_is_refused(folder, capsys):
-    with zipfile.ZipFile(max(folder.glob("checkpoints/*")), "w") as archive:
-        archive.writestr("manifest.json", '{"format": 99}')
-    assert run(folder, *HOST) == 2
-    assert "upgrade rltk" in capsys.readouterr().err
-
-
-def test_a_full_disk_keeps_the_last_checkpoint(folder, capsys, monkeypatch):
-    def fill_disk(file, *_, **__):
-        file.write(b"half")
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    before = contents(folder / "checkpoints")
-    with monkeypatch.context() as patch:
-        patch.setattr(np.lib.format, "write_array", fill_disk)
-        assert run(folder, *HOST, "--steps=600") == 2
-    assert "No space left on device" in capsys.readouterr().err
-    assert contents(folder / "checkpoints") == before
-    assert run(folder, *HOST, "--steps=600") == 0
-    assert result_of(folder)["steps"] == 600
-    assert not (folder / "failure.txt").exists()
 
 
 def test_a_nan_is_never_saved(tmp_path):
