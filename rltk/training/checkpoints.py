@@ -13,7 +13,7 @@ import tensorflow.compat.v1 as tf
 from rltk.errors import UserError, warn
 from rltk.files import atomic_file, remove_file, writing
 from rltk.ownership import file_digest, free_path, ledger_of
-from rltk.training.migration import read_arrays
+from rltk.training.migration import fits, read_arrays
 from rltk.training.stores import SlicedVariable, VariableStore, describe_variables
 
 # A change to variable names or shapes needs a new format, and an entry in `MIGRATIONS`.
@@ -131,7 +131,7 @@ class Checkpoints:
     def _check_layout(self, path: Path, saved: dict[str, str]) -> None:
         for name in sorted(saved.keys() | self._layout.keys()):
             then, now = saved.get(name, "absent"), self._layout.get(name, "absent")
-            if then != now:
+            if not fits(then, now):
                 raise UserError(
                     f"{path} does not fit this network and environment: {name} was {then} and is "
                     f"now {now}"

@@ -9,11 +9,11 @@ No values are read until the arrays are loaded, and the file is never changed.
 
 import dataclasses
 import functools
-import json
 import math
+import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import numpy.typing as npt
@@ -81,10 +81,14 @@ def read_arrays(
     """A checkpoint's arrays by name, in `wanted_format`, to which `manifest` is brought too."""
     arrays = {}
     for name, description in manifest["variables"].items():
-        kind, bracket, sizes = description.partition("[")
-        dtype = np.dtype(tf.as_dtype(kind).as_numpy_dtype)
-        shape = tuple(json.loads(bracket + sizes))
-        pieces = functools.partial(_pieces, archive, name, dtype, shape)
+        # NumPy stores a dtype that it does not know, such as bfloat16, as raw bytes.
+        dtype = np.dtype(tf.as_dtype(description.partition("[")[0]).as_numpy_dtype)
+        with archive.open(f"{name}.npy") as entry:
+            shape = _read_header(entry, dtype)
+        # A flipped bit in the header must count as damage, not as another network.
+        if not fits(f"{dtype.name}{list(shape)}", description):
+            raise ValueError(f"{name} does not match the manifest")
+        pieces = functools.partial(_pieces, archive, name, dtype)
         arrays[name] = StoredArray(dtype, shape, pieces)
     for older in range(manifest["format"], wanted_format):
         MIGRATIONS[older](manifest, arrays)
@@ -93,19 +97,25 @@ def read_arrays(
     return arrays
 
 
+def fits(array: str, variable: str) -> bool:
+    """Whether one dtype and shape, as text, suits another, in which a size may be `None`."""
+    return bool(re.fullmatch(re.escape(variable).replace("None", r"\d+"), array))
+
+
+def _read_header(entry: IO[bytes], dtype: np.dtype) -> tuple[int, ...]:
+    """Moves past the header of a `.npy` file of `dtype`, and returns its shape."""
+    np.lib.format.read_magic(entry)
+    shape, is_transposed, found = np.lib.format.read_array_header_1_0(entry)
+    if is_transposed or (found != dtype and found.kind != "V"):
+        raise ValueError("an array does not match the manifest")
+    return shape
+
+
 def _pieces(
-    archive: zipfile.ZipFile,
-    name: str,
-    dtype: np.dtype,
-    shape: tuple[int, ...],
-    sizes: Sequence[int],
+    archive: zipfile.ZipFile, name: str, dtype: np.dtype, sizes: Sequence[int]
 ) -> Iterator[np.ndarray]:
     with archive.open(f"{name}.npy") as entry:
-        np.lib.format.read_magic(entry)
-        found_shape, is_transposed, found = np.lib.format.read_array_header_1_0(entry)
-        # NumPy stores a dtype that it does not know, such as bfloat16, as raw bytes.
-        if found_shape != shape or is_transposed or (found != dtype and found.kind != "V"):
-            raise ValueError(f"{name} does not match the manifest")
+        _read_header(entry, dtype)
         for size in sizes:
             yield np.frombuffer(entry.read(size * dtype.itemsize), dtype, size)
         # Reading to the end is what checks the CRC.

@@ -10,6 +10,7 @@ import pytest
 
 from experiments import evaluate, plot
 from rltk.__main__ import COMMANDS
+from rltk.ownership import RECORD
 from rltk.training.checkpoints import FORMAT
 from tests.stored.runs import FLAGS, STEPS, STORED, command, write_inputs
 from tests.support import metrics_of, result_of, run_python, saved_state
@@ -80,13 +81,15 @@ def test_a_released_run_resumes_and_its_state_is_all_in_the_checkpoint(stored, t
     # The run was made from tidy files. It would be refused if these were read any differently.
     write_inputs(name, untidy=True)
     # Gymnasium's environments cannot be saved, so a host agent repeats only from the same start.
-    is_host_agent = "--driver=host" in FLAGS[name] and name != "swarm"
+    is_host_agent = "--driver=host" in (stored / "flags.cfg").read_text() and name != "swarm"
     middle = STEPS if is_host_agent else STEPS * 3 // 2
     flags = ["--flagfile=run.cfg", "--logdir=run", f"--steps={2 * STEPS}"]
     assert command(name)([*flags, f"--checkpoint_every={middle}"]) == 0
     assert f"from step {STEPS}." in capsys.readouterr().err
     reached = saved_state(folder)
     max(folder.glob("checkpoints/*")).unlink()
+    # As in a released folder, every product must now be recognised without a record.
+    (folder / RECORD).unlink()
 
     assert command(name)(flags) == 0
     assert f"from step {middle}." in capsys.readouterr().err

@@ -78,3 +78,14 @@ def test_damage_is_still_noticed(old, session):
     old.write_bytes(data)
     with pytest.raises(UserError, match="Bad CRC"):
         checkpoints.Checkpoints(old.parent).restore(session, lambda _: None)
+
+
+def test_a_variable_of_any_length_or_an_unusual_dtype_comes_back(tmp_path, session):
+    growing = tf.Variable(tf.zeros([0, 2]), shape=[None, 2], use_resource=True)
+    small = tf.Variable(tf.constant([1.5], tf.bfloat16))
+    saved = checkpoints.Checkpoints(tmp_path)
+    session.run([growing.assign(tf.ones([3, 2])), small.initializer])
+    saved.save(session, 0, {})
+    session.run([growing.initializer, small.assign(tf.zeros([1], tf.bfloat16))])
+    saved.restore(session, lambda _: None)
+    assert session.run(growing).tolist() == [[1, 1]] * 3 and session.run(small)[0] == 1.5
