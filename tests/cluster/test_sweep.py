@@ -7,9 +7,11 @@ import pytest
 
 from experiments import gmm
 from rltk.errors import UserError
+from rltk.files import partial_path
+from rltk.ownership import RECORD
 from rltk.settings import GMMSettings, RunSettings, SweepSettings, run_command, setting
 from rltk.settings.resuming import read_stored_flags
-from rltk.training.cluster import sweep
+from rltk.training.cluster import sweep, trial_folder
 from rltk.training.cluster.trials import plan_trials
 from tests.cluster.support import toy
 from tests.stored.runs import STORED
@@ -40,7 +42,7 @@ def ran(tmp_path, monkeypatch):
     def run_here(main, trials, folder, settings):
         for trial in trials:
             folders.append(trial.folder.as_posix())
-            sweep._run_in(folder / trial.folder, main, trial)
+            trial_folder.run_in(folder / trial.folder, main, trial)
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sweep, "_tune", run_here)
@@ -62,12 +64,13 @@ def test_a_released_sweep_gains_a_seed_and_then_steps(released, ran):
     sweep.run_sweep(gmm.main, [], SweepSettings(**RELEASED | {"flags": f"{FLAGS} --steps=5"}))
     assert len(ran) == 3 and result_of(GROUP / "seed-0")["steps"] == 5
     assert "Resuming" in (GROUP / "seed-0/output.txt").read_text()
+    assert not list(GROUP.glob("*/*trial.kept*"))
 
 
 def test_later_defaults_recipes_and_flags_leave_its_trials_finished(released):
     def plan(**changes):
         trials = plan_trials(later_gmm, [], SweepSettings(**RELEASED | changes))
-        return trials, [sweep._is_finished(later_gmm, Path("sweep"), x) for x in trials]
+        return trials, [trial_folder.is_finished(later_gmm, "sweep" / x.folder, x) for x in trials]
 
     trials, finished = plan(seeds=(2, 0, 1))
     assert finished == [False, True, True]
@@ -92,6 +95,49 @@ def test_a_finished_trial_needs_no_checkpoint_to_keep_its_values(released, ran):
 
     sweep.run_sweep(main, [], SweepSettings(**RELEASED))
     assert not ran and read_stored_flags(GROUP / "seed-0")["min_variance"] == "1e-06"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("sweep.png", "sweep_scores.csv"),
+        *(f"default/seed-0/{x}" for x in ("trial.cfg", ".trial.cfg", "output.txt", "failure.txt")),
+    ],
+)
+def test_a_users_file_is_never_changed(name):
+    (path := Path("sweep", name)).parent.mkdir(parents=True)
+    path.write_text("--mine=1\n")
+    with pytest.raises(UserError, match=f"{path.name}, which rltk did not write"):
+        sweep.run_sweep(toy, [], SweepSettings(logdir="sweep", seeds=(0,)))
+    assert path.read_text() == "--mine=1\n"
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_failed_trial_can_be_run_again(is_recorded):
+    with pytest.raises(UserError, match="no trial finished"):
+        sweep.run_sweep(toy, [], SweepSettings(logdir="sweep", seeds=(0,), flags="--fate=refuse"))
+    if not is_recorded:
+        Path("sweep/default/seed-0", RECORD).unlink()
+    sweep.run_sweep(toy, [], SweepSettings(logdir="sweep", seeds=(0,)))
+    assert ",finished," in Path("sweep/sweep_runs.csv").read_text()
+
+
+def test_files_from_another_node_replace_only_those_of_rltk(tmp_path):
+    def send(name):
+        partial = partial_path(tmp_path)
+        for piece, is_last in ((b"a", False), (b"b", True)):
+            trial_folder.receive(tmp_path, tmp_path / name, partial, piece, is_last)
+
+    for name in ("failure.txt", "policy/a.pb", "policy/a.pb"):
+        send(name)
+    assert not trial_folder.must_run_in_place(tmp_path)
+    Path("metrics.csv").write_bytes(b"mine")
+    assert trial_folder.must_run_in_place(tmp_path)
+    with pytest.raises(UserError, match="did not write"):
+        send("metrics.csv")
+    send("result.json")
+    found = {path.name: data for path, data in contents(tmp_path).items()}
+    assert found == {"a.pb": b"ab", "metrics.csv": b"mine", "result.json": b"ab"}
 
 
 @pytest.mark.parametrize(

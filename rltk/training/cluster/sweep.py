@@ -6,23 +6,23 @@ import logging
 import os
 import sys
 import tempfile
-import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rltk.errors import Interrupted, UserError
-from rltk.files import write_text
+from rltk.files import partial_path
 from rltk.memory import usable_cores
+from rltk.ownership import NotOurs
 from rltk.reports import PlotSettings, compare_runs
 from rltk.reports.runs import read_run
 from rltk.settings import SweepSettings
+from rltk.training.cluster import trial_folder
 from rltk.training.cluster.instance import IN_TRIAL, connected, environment, import_ray, replaced
-from rltk.training.cluster.trials import FLAGS_FILE, Main, Trial, has_run_with, plan_trials
+from rltk.training.cluster.trials import Main, Trial, plan_trials
 from rltk.training.folder import claim_folder, record_failure
 from rltk.training.signals import StopSignals
 
-_OUTPUT, _RESULT, _FAILURE = "output.txt", "result.json", "failure.txt"
 _PIECE_BYTES = 2**24
 _QUIET_TUNE = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_DISABLE_SIGINT_HANDLER": "1"}
 _QUIET_TUNE |= {"TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "0"}
@@ -47,23 +47,14 @@ def run_sweep(main: Main, flagfiles: Sequence[str], settings: SweepSettings) -> 
     """
     trials = plan_trials(main, flagfiles, settings)
     with claim_folder(settings.logdir, "sweep") as folder:
-        waiting = [trial for trial in trials if not _is_finished(main, folder, trial)]
+        waiting = [x for x in trials if not trial_folder.is_finished(main, folder / x.folder, x)]
+        for trial in waiting:
+            trial_folder.require_room(folder / trial.folder)
         print(f"{len(waiting)} of {len(trials)} trials to run in {folder}.", file=sys.stderr)
         if waiting:
             _tune(main, waiting, folder.resolve(), settings)
         _compare(main, trials, folder, settings)
     return folder
-
-
-def _is_finished(main: Main, folder: Path, trial: Trial) -> bool:
-    run = folder / trial.folder
-    has_result = (run / _RESULT).exists() and not (run / _FAILURE).exists()
-    return has_result and has_run_with(main, run, trial.flags)
-
-
-def _last_words(run: Path) -> str:
-    output = (run / _OUTPUT).read_text("utf-8") if (run / _OUTPUT).exists() else ""
-    return output.strip().rpartition("\n")[2].removeprefix("error: ")
 
 
 def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
@@ -127,74 +118,36 @@ def _run_trial(main: Main, trial: Trial, folder: Path, home: _Home) -> None:
     with contextlib.suppress(OSError):
         os.chdir(home.directory)
         sys.path.insert(0, home.directory)
+    run = folder / trial.folder
     if ray.get_runtime_context().get_node_id() == home.node:
-        _run_in(folder / trial.folder, main, trial)
+        trial_folder.run_in(run, main, trial)
         return
     at_home = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(home.node, soft=False)
-    receive = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_receive)
-    fetch = ray.remote(num_cpus=0, scheduling_strategy=at_home)(_has_state)
-    if ray.get(fetch.remote(folder / trial.folder)):
-        # Its state is at home, where it must not be overwritten.
+    receive = ray.remote(num_cpus=0, scheduling_strategy=at_home)(trial_folder.receive)
+    ask = ray.remote(num_cpus=0, scheduling_strategy=at_home)(trial_folder.must_run_in_place)
+    if ray.get(ask.remote(run)):
         resume = ray.remote(num_cpus=home.cpus, max_calls=1, scheduling_strategy=at_home)(
             _run_trial
         )
         ray.get(resume.remote(main, trial, folder, home))
         return
     with tempfile.TemporaryDirectory() as scratch:
-        _run_in(Path(scratch), main, trial)
-        files = [path for path in Path(scratch).rglob("[!.]*") if path.is_file()]
-        # The result marks a trial as finished, so it goes last.
-        for path in sorted(files, key=lambda path: path.name == _RESULT):
-            target, size = folder / trial.folder / path.relative_to(scratch), path.stat().st_size
+        trial_folder.run_in(Path(scratch), main, trial)
+        for path in trial_folder.files_to_send(Path(scratch)):
+            target, size = run / path.relative_to(scratch), path.stat().st_size
+            partial = partial_path(run)
             with path.open("rb") as file:
                 for start in range(0, size or 1, _PIECE_BYTES):
-                    ray.get(receive.remote(target, start, file.read(_PIECE_BYTES), size))
-
-
-def _has_state(run: Path) -> bool:
-    return (run / _RESULT).exists() or any(run.glob("checkpoints/*.npz"))
-
-
-def _receive(path: Path, start: int, piece: bytes, size: int) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.arriving")
-    with partial.open("ab" if start else "wb") as file:
-        file.write(piece)
-    if start + len(piece) == size:
-        if path.name == _RESULT:
-            path.with_name(_FAILURE).unlink(missing_ok=True)
-        partial.replace(path)
-
-
-def _run_in(run: Path, main: Main, trial: Trial) -> None:
-    """Runs the command, and keeps what it printed. `trial.cfg` appears only once it succeeds."""
-    run.mkdir(parents=True, exist_ok=True)
-    asked = run / f".{FLAGS_FILE}"
-    write_text(asked, trial.flags)
-    with (
-        (run / _OUTPUT).open("a", encoding="utf-8", buffering=1) as output,
-        contextlib.redirect_stdout(output),
-        contextlib.redirect_stderr(output),
-    ):
-        try:
-            status = main([f"--flagfile={asked}", f"--logdir={run}"]) or 0
-        except Exception:
-            status = 1
-            traceback.print_exc()
-    if status == 0:
-        (run / _FAILURE).unlink(missing_ok=True)
-        asked.replace(run / FLAGS_FILE)
-    elif status < 128:
-        record_failure(run, _last_words(run))
+                    piece, is_last = file.read(_PIECE_BYTES), start + _PIECE_BYTES >= size
+                    ray.get(receive.remote(run, target, partial, piece, is_last))
 
 
 def _compare(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings) -> None:
     runs = [read_run(folder / trial.folder) for trial in trials]
     for trial, run in zip(trials, runs, strict=True):
-        if run.status == "finished" and not _is_finished(main, folder, trial):
-            raise UserError(
-                f"{run.folder} keeps the result of other flags: {_last_words(run.folder)}"
-            )
+        if run.status == "finished" and not trial_folder.is_finished(main, run.folder, trial):
+            cause = trial_folder.last_words(run.folder)
+            raise UserError(f"{run.folder} keeps the result of other flags: {cause}")
     if not (done := [run for run in runs if run.status == "finished"]):
         raise UserError(f"no trial finished; {runs[0].folder}: {runs[0].failure}")
     columns = [x for x in (done[0].metrics and done[0].metrics.header) or [] if x != "step"]
@@ -207,7 +160,12 @@ def _compare(main: Main, trials: list[Trial], folder: Path, settings: SweepSetti
         statistic="iqm",
         output=str(folder / "sweep.png"),
     )
-    compare_runs([f"{trial.label}={folder / trial.folder}" for trial in trials], plot)
+    try:
+        compare_runs([f"{trial.label}={folder / trial.folder}" for trial in trials], plot)
+    except NotOurs as error:
+        # A sweep has no --output, which is the advice that plot gives.
+        cause = str(error).rpartition("; ")[0]
+        raise NotOurs(f"{cause}; move it and run again, which repeats no finished trial") from None
 
 
 def _first(names: list[str], preferred: str) -> str:
