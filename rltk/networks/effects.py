@@ -15,6 +15,18 @@ def writes_among(
     return [op for op in ops if op.type.startswith(_WRITE_PREFIXES) and op not in initialisers]
 
 
+def ancestors_among(ops: Sequence[tf.Operation], results: Iterable[object]) -> set[tf.Operation]:
+    """The `ops` that `results`, which are tensors or ops, need by a path within `ops`."""
+    pending: list[tf.Operation] = [getattr(result, "op", result) for result in results]
+    own, found = set(ops), set()
+    while pending:
+        op = pending.pop()
+        if op in own and op not in found:
+            found.add(op)
+            pending += [tensor.op for tensor in op.inputs] + op.control_inputs
+    return found
+
+
 def adopt_loose_writes(
     ops: Sequence[tf.Operation], writes: Sequence[tf.Operation], updates: Iterable[object]
 ) -> list[tf.Operation]:
@@ -23,13 +35,7 @@ def adopt_loose_writes(
     Code written for eager mode, such as Sonnet's batch norm, assigns without returning an op and
     relies on program order. A session would skip those assignments.
     """
-    pending: list[tf.Operation] = [getattr(update, "op", update) for update in updates]
-    own, covered = set(ops), set()
-    while pending:
-        op = pending.pop()
-        if op in own and op not in covered:
-            covered.add(op)
-            pending += [tensor.op for tensor in op.inputs] + op.control_inputs
+    covered = ancestors_among(ops, updates)
     loose = [op for op in writes if op not in covered]
     for handle in {op.inputs[0].ref() for op in loose}:
         users = [op for op in ops if any(tensor.ref() == handle for tensor in op.inputs)]

@@ -1,24 +1,29 @@
-"""One calling convention for Sonnet modules and `tf.get_variable` functions."""
+"""One calling convention for Sonnet modules, Keras models and TF1 functions."""
 
 import collections
 import contextlib
 import functools
 import inspect
+import random
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import sonnet as snt
 import tensorflow.compat.v1 as tf
 
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.graph import freeze_collection
 from rltk.graph.types import Nest, TensorLike
-from rltk.networks import effects
-from rltk.networks.interception import ignore_writes, intercept_module_variables
+from rltk.networks import effects, keras_layers
+from rltk.networks.draws import KeyedDraws
+from rltk.networks.interception import ignore_writes, intercept_module_attributes, swap_variables
+from rltk.networks.signatures import accepted_options
+from rltk.networks.signatures import as_written as as_written
 
 _METRICS = "rltk_metrics"
 _LOSSES = (tf.GraphKeys.LOSSES, tf.GraphKeys.REGULARIZATION_LOSSES)
 _UPDATES = tf.GraphKeys.UPDATE_OPS
+# `dynamic_rnn` asks for a cached read, which a compiled loop would never refresh.
+_UNCACHED = {"caching_device": None}
 
 
 def add_metric(name: str, value: TensorLike) -> None:
@@ -39,10 +44,11 @@ class Network:
     """Gives a network one set of variables, however often it is called.
 
     Args:
-        function: A Sonnet module, or a function that uses `tf.get_variable`, builds Sonnet modules
-            or calls existing ones. It is passed `is_training` and `key` if it names them. It may
-            use `tf.losses.add_loss`, regularisers, `UPDATE_OPS` and `add_metric`. A module
-            instance owns its variables, so two networks on one instance share them.
+        function: A Sonnet module, a tf_keras model, or a function that uses `tf.get_variable`,
+            `tf.layers` or either of those. It is passed `is_training` (or `training`) and `key` if
+            it names them; given a key, its dropout draws from that. It may use
+            `tf.losses.add_loss`, regularisers, `UPDATE_OPS` and `add_metric`. A module instance
+            owns its variables, so two networks on one instance share them.
         name: The scope of its variables, under the current variable scope.
     """
 
@@ -58,6 +64,10 @@ class Network:
         self._traced_starts: dict[Any, tf.Tensor] = {}
         self._call: _Call | None = None
         self._checked: set[bool] = set()
+        self._frozen: set[Any] = set()
+        self._uses_keras_3 = False
+        seed = tf.get_default_graph().seed
+        self._keras_seeds = None if seed is None else random.Random(f"{seed} {scope.name}")
 
     @property
     def variables(self) -> list[tf.Variable]:
@@ -70,7 +80,9 @@ class Network:
     @property
     def trainable_variables(self) -> list[tf.Variable]:
         """The `variables` that an optimiser should change."""
-        return [variable for variable in self.variables if variable.trainable]
+        # A Keras model marks even its integer counters as trainable.
+        weights = [v for v in self.variables if v.trainable and not v.dtype.is_integer]
+        return [weight for weight in weights if weight.ref() not in self._frozen]
 
     def __call__(self, *inputs: Nest, key: TensorLike = None) -> Nest:
         """The output for acting. It changes no variable and adds to no collection of updates."""
@@ -103,12 +115,24 @@ class Network:
             prefix = stack.enter_context(tf.name_scope("call"))
             self._call = call = _Call(self._variables, prefix, is_training, replace, stack)
             stack.enter_context(tf.variable_creator_scope(self._create_variable))
-            stack.enter_context(intercept_module_variables(call.use))
+            keras = keras_layers.KerasCall(is_training, self._keras_seeds, stack)
+            stack.enter_context(intercept_module_attributes(call.read_attribute))
+            stack.enter_context(intercept_module_attributes(keras.read_attribute))
+            draws = (
+                None if key is None or tf.executing_eagerly() else KeyedDraws(key, self._scope.name)
+            )
             graph = tf.get_default_graph()
             start = len(graph.get_operations())
-            value = self._evaluate(inputs, options, is_copy=replace is not None)
-            self._review(graph.get_operations()[start:], is_training, before[_UPDATES])
+            with draws.in_control_flow() if draws else contextlib.nullcontext():
+                value = self._evaluate(inputs, options, is_copy=replace is not None)
+            self._frozen |= {variable.ref() for variable in keras.frozen_variables()}
+            for loss in keras.weight_losses() if is_training else ():
+                tf.add_to_collection(tf.GraphKeys.REGULARIZATION_LOSSES, loss)
+            ops = graph.get_operations()[start:]
+            self._review(ops, is_training, before[_UPDATES])
             added = {name: tf.get_collection(name)[count:] for name, count in before.items()}
+            if draws:
+                draws.replace_among(ops, tf.nest.flatten([value, added], expand_composites=True))
         losses = [tf.reduce_mean(loss) for name in _LOSSES for loss in added[name]]
         return NetworkOutput(value, losses, added[_UPDATES], dict(added[_METRICS]))
 
@@ -120,14 +144,14 @@ class Network:
             value = self._function(*inputs, **options)
         for variable in tape.watched_variables():
             if is_copy or variable.ref() not in self._variables:
-                raise _cannot_follow(variable)
+                raise self._cannot_follow(variable)
         self._checked.add(is_copy)
         return value
 
     def _review(self, ops: list[tf.Operation], is_training: bool, earlier_updates: int) -> None:
         """Makes a call's `ops` do the same in a session as in a compiled loop, or refuses them."""
         for variable in effects.reference_weights_among(ops):
-            raise _cannot_follow(variable)
+            raise self._cannot_follow(variable)
         if tf.executing_eagerly() or not (
             writes := effects.writes_among(ops, self._variables.values())
         ):
@@ -152,7 +176,7 @@ class Network:
             )
         if name not in self._named:
             self._call.in_getter = True
-            self._named[name] = getter(name, **kwargs)
+            self._named[name] = getter(name, **kwargs | _UNCACHED)
             self._call.in_getter = False
         variable = self._call.use(self._named[name])
         if (
@@ -175,14 +199,36 @@ class Network:
         self._call.created[path] += 1
         slot = path, self._call.created[path]
         if slot not in self._made_by_modules:
+            if keras_layers.is_keras_3_building():
+                self._admit_keras_3()
             with tf.name_scope(f"{self._scope.name}/{folder}"):
                 self._made_by_modules[slot] = create(**kwargs | {"use_resource": True})
         return self._call.use(self._made_by_modules[slot])
 
+    def _admit_keras_3(self) -> None:
+        """Keras 3 layers share their weights between calls only if each one has a name."""
+        if self._checked:
+            raise UserError(keras_layers.KERAS_3_ADVICE)
+        if not self._uses_keras_3:
+            warn(
+                "this network's regularisers, training mode and seed are not followed. "
+                + keras_layers.KERAS_3_ADVICE
+            )
+        self._uses_keras_3 = True
+
+    def _cannot_follow(self, variable: tf.Variable) -> UserError:
+        if self._uses_keras_3 or keras_layers.is_keras_3_layer(self._function):
+            return UserError(keras_layers.KERAS_3_ADVICE)
+        return UserError(
+            f"rltk cannot follow {variable.name}. Keep a network's weights in Sonnet modules, "
+            "tf_keras layers or tf.get_variable calls inside it, and do not wrap it in tf.function"
+        )
+
     def _create_noting_start(
         self, create: Callable[..., tf.Variable], **kwargs: Any
     ) -> tf.Variable:
-        if not (tf.compat.v2.inside_function() and tf.executing_eagerly_outside_functions()):
+        is_tracing = tf.compat.v2.inside_function() and not tf.executing_eagerly()
+        if not (is_tracing and tf.executing_eagerly_outside_functions()):
             return create(**kwargs)
         # Such a variable has no value until tracing ends, so its copy needs the same recipe.
         start = kwargs["initial_value"]
@@ -209,6 +255,9 @@ class _Call:
         self._known, self._replace, self._stack = known, replace, stack
         self._answers: dict[Any, tf.Variable] = {}
 
+    def read_attribute(self, _module: tf.Module, _name: str, value: Any) -> Any:
+        return swap_variables(self.use, value)
+
     def use(self, variable: tf.Variable) -> tf.Variable:
         if variable.ref() not in self._answers:
             self._known.setdefault(variable.ref(), variable)
@@ -217,75 +266,3 @@ class _Call:
             if not self.is_training:
                 self._stack.enter_context(ignore_writes(answer))
         return self._answers[variable.ref()]
-
-
-class TargetNetwork:
-    """A network run on a second, untrained copy of its variables, which starts equal to it.
-
-    Initialise both in one `Session.run`: they share their random initial values.
-
-    Args:
-        online: The network to follow. Call it before the copy.
-        name: The scope of the copies, under the current variable scope.
-    """
-
-    def __init__(self, online: Network, name: str = "target") -> None:
-        self._online = online
-        with tf.variable_scope(None, name, auxiliary_name_scope=False) as scope:
-            self._scope_name = scope.name
-        self._copies: dict[Any, tf.Variable] = {}
-
-    @property
-    def variables(self) -> list[tf.Variable]:
-        """The copies, in the order of the online network's `variables`."""
-        return [self._copy_of(variable) for variable in self._online.variables]
-
-    def __call__(self, *inputs: Nest, key: TensorLike = None) -> Nest:
-        """The network's output from the copied variables."""
-        copies = dict(zip((v.ref() for v in self._online.variables), self.variables, strict=True))
-
-        def copy_of(variable: tf.Variable) -> tf.Variable:
-            if variable.ref() not in copies:
-                raise _cannot_follow(variable)
-            return copies[variable.ref()]
-
-        with freeze_collection(tf.GraphKeys.TRAINABLE_VARIABLES, tf.GraphKeys.SUMMARIES):
-            return self._online._run(inputs, key, False, copy_of).value
-
-    def _copy_of(self, variable: tf.Variable) -> tf.Variable:
-        if variable.ref() not in self._copies:
-            path = variable.name.removesuffix(":0").removeprefix(f"{self._online._scope.name}/")
-            start = self._online._traced_starts.get(variable.ref())
-            is_tracing = start is not None and start.graph is tf.get_default_graph()
-            outside = contextlib.nullcontext() if is_tracing else tf.init_scope()
-            with outside, tf.name_scope(f"{self._scope_name}/"):
-                if not is_tracing:
-                    start = variable if tf.executing_eagerly() else variable.initial_value
-                self._copies[variable.ref()] = tf.Variable(
-                    start, trainable=False, name=path, use_resource=True
-                )
-        return self._copies[variable.ref()]
-
-
-def _cannot_follow(variable: tf.Variable) -> UserError:
-    return UserError(
-        f"rltk cannot follow {variable.name}. Keep a network's weights in Sonnet modules, or in "
-        "tf.get_variable calls inside it, and do not wrap it in tf.function"
-    )
-
-
-def accepted_options(function: Callable[..., Any], **options: Any) -> dict[str, Any]:
-    """The `options` that `function` has parameters for."""
-    # Sonnet's MLP names `is_training`, but refuses it unless it has dropout.
-    if isinstance(function, snt.nets.MLP) and not vars(function).get("_dropout_rate"):
-        return {}
-    target = as_written(function.__call__ if isinstance(function, tf.Module) else function)
-    parameters = inspect.signature(target).parameters
-    return {name: value for name, value in options.items() if name in parameters}
-
-
-def as_written(method: Any) -> Any:
-    """The function inside Sonnet's wrapper of a method, which hides its signature and docstring."""
-    while getattr(method, "__module__", "") == "sonnet.src.utils":
-        method = inspect.getclosurevars(method).nonlocals["f"]
-    return method

@@ -10,9 +10,9 @@ from rltk.graph import split_key
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks.feedforward import stack_frames
-from rltk.networks.network import accepted_options
 from rltk.networks.noisy import NoisyLinear
 from rltk.networks.recurrent import GRU, LSTM
+from rltk.networks.signatures import accepted_options
 
 _CORES: dict[str, Callable[..., snt.RNNCore]] = {"lstm": LSTM, "gru": GRU}
 
