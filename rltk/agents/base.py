@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import tensorflow.compat.v1 as tf
 
@@ -78,6 +78,14 @@ class Learner(abc.ABC):
         """
         return tf.no_op()
 
+    def switch_actor(self, actor: TensorLike) -> tf.Operation:
+        """Notes that the next blocks come from this Ray actor: an int64 scalar, counted from 0.
+
+        Only a learner that links transitions needs it. An actor that replaces another takes its
+        number, and its first steps have `first` set.
+        """
+        return tf.no_op()
+
 
 class Agent(abc.ABC):
     """A method and its settings. It owns no variables, so it can be built in any graph.
@@ -87,6 +95,10 @@ class Agent(abc.ABC):
 
     learns_from_actors: bool = True
     """Whether it can learn from Ray actors, which play with weights that lag the learner's."""
+
+    def for_actors(self, actors: int) -> Self:
+        """The agent to build when that many Ray actors feed its learner; usually this one."""
+        return self
 
     @abc.abstractmethod
     def make_policy(self, spec: EnvSpec, step: tf.Variable) -> Policy:

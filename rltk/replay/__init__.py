@@ -4,12 +4,17 @@ from rltk.replay.frames import FrameReplay, Window
 from rltk.replay.priorities import SumTree, importance_weights
 from rltk.replay.ring import Replay
 from rltk.replay.rollout import Rollout, merge_time
+from rltk.replay.sources import FrameSource, ReplayBatch, ReplaySource, UniformSource
 
 __all__ = [
     "FrameReplay",
+    "FrameSource",
     "Replay",
+    "ReplayBatch",
+    "ReplaySource",
     "Rollout",
     "SumTree",
+    "UniformSource",
     "Window",
     "importance_weights",
     "merge_time",

@@ -3,7 +3,7 @@
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import state_variable
-from rltk.graph.nests import leaves, pack_leaves
+from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.memory import require_memory
 
@@ -26,6 +26,15 @@ def as_rows(column: tf.Variable, block: TensorLike, num_envs: int) -> tf.Tensor:
     return tf.reshape(block, [-1, *shape])
 
 
-def gather_rows(columns: Nest, places: TensorLike) -> Nest:
-    """Each column's rows at integer `places` of any shape."""
-    return pack_leaves(columns, [column.sparse_read(places) for column in leaves(columns)])
+def write_rows(columns: Nest, indices: tf.Tensor, items: Nest, num_envs: int) -> tf.Operation:
+    """Writes a nest of `[T, num_envs, ...]` at the `[T * num_envs]` `indices` of `columns`."""
+
+    def write(column: tf.Variable, block: TensorLike) -> tf.Operation:
+        return tf.scatter_update(column, indices, as_rows(column, block, num_envs)).op
+
+    return tf.group(leaves(map_leaves(write, columns, items)))
+
+
+def gather_rows(columns: Nest, indices: TensorLike) -> Nest:
+    """Each column's rows at integer `indices` of any shape."""
+    return pack_leaves(columns, [column.sparse_read(indices) for column in leaves(columns)])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import Transition, state_variable
-from rltk.graph.nests import leaves, map_leaves
+from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
-from rltk.replay.columns import as_rows, gather_rows, make_columns
+from rltk.replay.columns import gather_rows, make_columns, write_rows
 from rltk.replay.priorities import SumTree
 
 
@@ -22,7 +22,7 @@ class Window(NamedTuple):
         next_observation: `[B, H, ...]`, the history after those steps.
         next_action_mask: `[B, U, A]` there, or `None`.
         info: The declared entries, each `[B, U, ...]`.
-        real: Bool `[B, U]`; false for steps before the episode began, which must not be learned.
+        real: The bool `[B, U]` valid mask; false for steps before the episode began.
     """
 
     observation: Nest
@@ -105,47 +105,64 @@ class FrameReplay:
         """The int64 number of steps that can be sampled. It takes time in proportion to that."""
         return tf.count_nonzero(self._tree.get(tf.range(self._spare)))
 
-    def add(self, transitions: Transition) -> tf.Operation:
-        """Writes `[T, num_envs, ...]` transitions over the oldest, at the highest priority yet."""
+    def add(self, transitions: Transition, *, streams: TensorLike = None) -> tf.Operation:
+        """Writes `[T, num_envs, ...]` transitions over the oldest, at the highest priority yet.
+
+        Given `K` distinct int64 `streams`, the block is `[T, K, ...]` and continues only those.
+        """
         now, then = transitions.timestep, transitions.next_timestep
-        first = tf.ensure_shape(tf.convert_to_tensor(now.first, tf.bool), [None, self.num_envs])
+        is_all = streams is None
+        streams = _offsets(0, self.num_envs) if is_all else tf.convert_to_tensor(streams, tf.int64)
+        [width] = streams.shape.as_list()
+
+        def locate(slots: tf.Tensor, oldest: TensorLike = None) -> tf.Tensor:
+            """The flat indices of `[T, K]` slot numbers; the spare's for any before `oldest`."""
+            indices = slots % self._length + streams * self._length
+            if oldest is not None:
+                indices = tf.where_v2(slots >= oldest, indices, tf.constant(self._spare, tf.int64))
+            return tf.reshape(indices, [-1])
+
+        first = tf.ensure_shape(tf.convert_to_tensor(now.first, tf.bool), [None, width])
         moves = 1 + tf.cast(first, tf.int64)
-        before = self._newest.read_value()
+        before = self._newest.read_value() if is_all else self._newest.sparse_read(streams)
         slots = before + tf.cumsum(moves) - 1
         newest = before + tf.reduce_sum(moves, 0)
         oldest = newest - self._length + 1
-        here, there = self._places(slots, oldest), self._places(slots + 1, oldest)
+        here, there = locate(slots, oldest), locate(slots + 1, oldest)
         no, yes = tf.zeros_like(first), tf.ones_like(first)
-        reached = self._write(
-            self._frames, there, _Frame(then.observation, then.action_mask, no, no)
+        reached = write_rows(
+            self._frames, there, _Frame(then.observation, then.action_mask, no, no), width
         )
         with tf.control_dependencies([reached]):
-            frames = self._write(
-                self._frames, here, _Frame(now.observation, now.action_mask, first, yes)
+            frames = write_rows(
+                self._frames, here, _Frame(now.observation, now.action_mask, first, yes), width
             )
         step = _Step(
             transitions.action, transitions.reward, transitions.terminated, transitions.info
         )
         # Each new frame breaks the history of the old step `history - 1` slots ahead of it.
         ahead = slots + self.history
-        lost = self._places(tf.concat([ahead - 1, ahead], 0))
-        whole = self._places(slots, oldest + self.history - 1)
+        lost = locate(tf.concat([ahead - 1, ahead], 0))
+        whole = locate(slots, oldest + self.history - 1)
         with tf.control_dependencies([self._tree.set(lost, tf.zeros_like(lost, tf.float32))]):
             priority = tf.maximum(self._highest.read_value(), 1.0)
             listed = self._tree.set(whole, tf.where_v2(whole < self._spare, priority, 0.0))
-        moved = self._newest.assign(newest, read_value=False)
-        return tf.group(frames, self._write(self._steps, here, step), listed, moved)
+        if is_all:
+            moved = self._newest.assign(newest, read_value=False)
+        else:
+            moved = tf.scatter_update(self._newest, streams, newest).op
+        return tf.group(frames, write_rows(self._steps, here, step, width), listed, moved)
 
     def sample(self, batch_size: int, key: TensorLike) -> tf.Tensor:
-        """The int64 `[batch_size]` places of steps, drawn with replacement. Add something first."""
+        """The int64 `[batch_size]` indices (`places`), drawn with replacement. Add first."""
         return self._tree.sample(batch_size, key)
 
     def priorities(self, places: TensorLike) -> tf.Tensor:
-        """The priorities of sampled `places`."""
+        """The priorities at the sampled indices `places`."""
         return self._tree.get(places)
 
     def set_priorities(self, places: TensorLike, priorities: TensorLike) -> tf.Operation:
-        """Gives `[B]` priorities above 0 to places that were sampled since the last `add`."""
+        """Gives `[B]` priorities above 0 to indices that were sampled since the last `add`."""
         highest = tf.maximum(self._highest.read_value(), tf.reduce_max(priorities))
         return tf.group(self._tree.set(places, priorities), self._highest.assign(highest).op)
 
@@ -155,10 +172,10 @@ class FrameReplay:
         return map_leaves(lambda x: tf.transpose(x, [0, *range(2, x.shape.rank), 1]), frames)
 
     def read(self, places: TensorLike, gamma: float, *, n_step: int = 1, steps: int = 1) -> Window:
-        """The `Window` that ends at each of the `[B]` sampled `places`.
+        """The `Window` that ends at each of `[B]` sampled steps.
 
         Args:
-            places: From `sample`.
+            places: Indices from `sample`.
             gamma: Discount per step.
             n_step: Rewards to sum. There are fewer at an episode's end and the newest steps.
             steps: `U`, at most `history`. Above 1, it needs an `n_step` of 1.
@@ -168,10 +185,10 @@ class FrameReplay:
                 f"FrameReplay.read: cannot give steps={steps} with n_step={n_step} from a history "
                 f"of {self.history}"
             )
-        places = tf.convert_to_tensor(places, tf.int64)
-        observation, real = self._history(places, self.history)
-        real = real[:, -steps:]
-        starts = self._shift(places[:, None], _offsets(1 - steps, 1) * tf.cast(real, tf.int64))
+        indices = tf.convert_to_tensor(places, tf.int64)
+        observation, valid = self._history(indices, self.history)
+        valid = valid[:, -steps:]
+        starts = self._shift(indices[:, None], _offsets(1 - steps, 1) * tf.cast(valid, tf.int64))
         following = self._shift(starts[..., None], _offsets(0, n_step))
         stops = tf.cumsum(tf.cast(~self._frames.has_step.sparse_read(following), tf.int32), 2)
         taken = tf.equal(stops, 0)
@@ -181,40 +198,27 @@ class FrameReplay:
         powers = tf.constant([gamma**k for k in range(n_step + 1)], tf.float32)
         ends = self._shift(starts, count)
         return Window(
-            observation,
-            gather_rows(self._steps.action, starts),
-            tf.reduce_sum(rewards * powers[:-1], 2),
-            tf.where_v2(terminated, 0.0, tf.gather(powers, count)),
-            self._history(ends[:, -1], self.history)[0],
-            gather_rows(self._frames.action_mask, ends),
-            gather_rows(self._steps.info, starts),
-            real,
+            observation=observation,
+            action=gather_rows(self._steps.action, starts),
+            reward=tf.reduce_sum(rewards * powers[:-1], 2),
+            discount=tf.where_v2(terminated, 0.0, tf.gather(powers, count)),
+            next_observation=self._history(ends[:, -1], self.history)[0],
+            next_action_mask=gather_rows(self._frames.action_mask, ends),
+            info=gather_rows(self._steps.info, starts),
+            real=valid,
         )
 
-    def _history(self, places: tf.Tensor, length: int) -> tuple[Nest, tf.Tensor]:
-        """The `[B, length, ...]` frames up to `places`, and which belong to the same episode."""
-        window = self._shift(places[:, None], _offsets(1 - length, 1))
+    def _history(self, indices: tf.Tensor, length: int) -> tuple[Nest, tf.Tensor]:
+        """The `[B, length, ...]` frames up to `indices`, and which belong to the same episode."""
+        window = self._shift(indices[:, None], _offsets(1 - length, 1))
         firsts = tf.cast(self._frames.first.sparse_read(window), tf.int32)
-        real = tf.equal(tf.cumsum(firsts, 1, exclusive=True, reverse=True), 0)
+        valid = tf.equal(tf.cumsum(firsts, 1, exclusive=True, reverse=True), 0)
         # Reading a slot that is never written is far cheaper than masking every pixel.
-        window = tf.where_v2(real, window, tf.constant(self._blank, tf.int64))
-        return gather_rows(self._frames.observation, window), real
+        window = tf.where_v2(valid, window, tf.constant(self._blank, tf.int64))
+        return gather_rows(self._frames.observation, window), valid
 
-    def _shift(self, places: TensorLike, offsets: TensorLike) -> tf.Tensor:
-        return places - places % self._length + (places + offsets) % self._length
-
-    def _places(self, slots: tf.Tensor, oldest: TensorLike = None) -> tf.Tensor:
-        """The flat places of `[T, num_envs]` slot numbers; the spare for any before `oldest`."""
-        places = slots % self._length + _offsets(0, self.num_envs) * self._length
-        if oldest is not None:
-            places = tf.where_v2(slots >= oldest, places, tf.constant(self._spare, tf.int64))
-        return tf.reshape(places, [-1])
-
-    def _write(self, columns: Nest, places: tf.Tensor, items: Nest) -> tf.Operation:
-        def write(column: tf.Variable, block: TensorLike) -> tf.Operation:
-            return tf.scatter_update(column, places, as_rows(column, block, self.num_envs)).op
-
-        return tf.group(leaves(map_leaves(write, columns, items)))
+    def _shift(self, indices: TensorLike, offsets: TensorLike) -> tf.Tensor:
+        return indices - indices % self._length + (indices + offsets) % self._length
 
 
 def _offsets(start: int, stop: int) -> tf.Tensor:

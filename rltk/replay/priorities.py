@@ -30,33 +30,33 @@ class SumTree:
         return tf.reduce_sum(self._levels[-1].read_value())
 
     def get(self, places: TensorLike) -> tf.Tensor:
-        """The priorities at integer `places`."""
+        """The priorities at the integer indices `places`."""
         return self._levels[0].sparse_read(places)
 
     def set(self, places: TensorLike, priorities: TensorLike) -> tf.Operation:
-        """Writes `[B]` priorities of 0 or more at integer `[B]` places."""
+        """Writes `[B]` priorities of 0 or more at the integer `[B]` indices `places`."""
         with checked_arguments("SumTree.set") as check:
-            places = tf.cast(check.integers("places", places, "B"), tf.int64)
+            indices = tf.cast(check.integers("places", places, "B"), tf.int64)
             priorities = tf.cast(check.floats("priorities", priorities, "B", minimum=0), tf.float32)
-        write = tf.scatter_update(self._levels[0], places, priorities).op
+        write = tf.scatter_update(self._levels[0], indices, priorities).op
         for children, parents in zip(self._levels, self._levels[1:], strict=False):
-            places //= _FAN_OUT
+            indices //= _FAN_OUT
             with tf.control_dependencies([write]):
-                sums = tf.reduce_sum(_children(children, places), 1)
-            write = tf.scatter_update(parents, places, sums).op
+                sums = tf.reduce_sum(_children(children, indices), 1)
+            write = tf.scatter_update(parents, indices, sums).op
         return write
 
     def sample(self, batch_size: int, key: TensorLike) -> tf.Tensor:
-        """Int64 `[batch_size]` places, drawn with replacement. Set a priority above 0 first."""
+        """Int64 `[batch_size]` indices, drawn with replacement. Set a priority above 0 first."""
         draws = 1 - tf.random.stateless_uniform([len(self._levels), batch_size, 1], key)
-        places = tf.zeros([batch_size], tf.int64)
+        indices = tf.zeros([batch_size], tf.int64)
         for level, draw in zip(reversed(self._levels), tf.unstack(draws), strict=True):
-            priorities = _children(level, places)
+            priorities = _children(level, indices)
             # Masking keeps a rounded sum from ever leading to a child whose priority is 0.
             edges = tf.cumsum(priorities, 1) * tf.sign(priorities)
             reached = edges >= draw * tf.reduce_max(edges, 1, keepdims=True)
-            places = places * _FAN_OUT + tf.argmax(tf.cast(reached, tf.float32), 1)
-        return places
+            indices = indices * _FAN_OUT + tf.argmax(tf.cast(reached, tf.float32), 1)
+        return indices
 
 
 def importance_weights(

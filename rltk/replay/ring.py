@@ -45,17 +45,24 @@ class Replay:
             map_leaves(lambda v, block: as_rows(v, block, self.num_envs), self._columns, items)
         )
         count = tf.shape(blocks[0], out_type=tf.int64)[0]
-        # A block longer than the ring would write some places twice, in no fixed order.
+        # A block longer than the ring would write some indices twice, in no fixed order.
         skipped = tf.maximum(count - self.capacity, 0)
         written = self._written.read_value()
-        places = (written + tf.range(skipped, count)) % self.capacity
+        indices = (written + tf.range(skipped, count)) % self.capacity
         writes = [
-            tf.scatter_update(column, places, block[skipped:]).op
+            tf.scatter_update(column, indices, block[skipped:]).op
             for column, block in zip(leaves(self._columns), blocks, strict=True)
         ]
         return tf.group(writes, self._written.assign(written + count, read_value=False))
 
     def sample(self, batch_size: int, key: TensorLike) -> Nest:
         """A nest of `[batch_size, ...]`, drawn with replacement. Add something first."""
-        places = tf.random.stateless_uniform([batch_size], key, 0, self.size(), tf.int64)
-        return gather_rows(self._columns, places)
+        return self.gather(self.sample_indices(batch_size, key))
+
+    def sample_indices(self, batch_size: int, key: TensorLike) -> tf.Tensor:
+        """The int64 `[batch_size]` indices of the items that `sample` draws."""
+        return tf.random.stateless_uniform([batch_size], key, 0, self.size(), tf.int64)
+
+    def gather(self, indices: TensorLike) -> Nest:
+        """The items at integer `indices`."""
+        return gather_rows(self._columns, indices)

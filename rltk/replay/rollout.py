@@ -25,8 +25,8 @@ class Rollout(Replay):
 
     def flag_newest(self, field: Callable[[Nest], tf.Variable]) -> tf.Operation:
         """Sets the bool that `field` picks from an item, in every environment's newest item."""
-        places = (self._written - 1 - tf.range(self.num_envs, dtype=tf.int64)) % self.capacity
-        return tf.scatter_update(field(self._columns), places, [True] * self.num_envs).op
+        indices = (self._written - 1 - tf.range(self.num_envs, dtype=tf.int64)) % self.capacity
+        return tf.scatter_update(field(self._columns), indices, [True] * self.num_envs).op
 
 
 def merge_time(nest: Nest) -> Nest:

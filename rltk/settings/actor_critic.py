@@ -168,6 +168,11 @@ class OffPolicySettings(ReplaySettings, batch_size=256, train_every=1, max_grad_
     target_tau: float = setting(
         0.005, "Share of the online weights that each target update takes.", above=0, maximum=1
     )
+    frame_replay: bool = setting(
+        True,
+        "Store each image once, not twice. --n_step and --prioritized always do.",
+        before=False,
+    )
 
 
 class SACSettings(OffPolicySettings):

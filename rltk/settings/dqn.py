@@ -16,7 +16,7 @@ class DQNSettings(ReplaySettings):
     )
     epsilon: Schedule = setting(
         ((0, 1.0), (10_000, 0.05)),
-        "Chance of a random action: a number, or step:value points joined by lines.",
+        "Probability of a random action: a number, or step:value points joined by lines.",
         minimum=0,
         maximum=1,
     )
@@ -25,18 +25,6 @@ class DQNSettings(ReplaySettings):
         1.0, "Share of the online weights that a target update takes.", above=0, maximum=1
     )
     history: int = setting(1, "Latest observations that make one state.", minimum=1, maximum=1024)
-    n_step: int = setting(1, "Rewards summed before bootstrapping.", minimum=1, maximum=1024)
-    prioritized: bool = setting(False, "Replay transitions more often the larger their error.")
-    priority_exponent: float = setting(
-        0.5, "The power of the error in a priority.", minimum=0, maximum=1, needs="prioritized=true"
-    )
-    importance_exponent: Schedule = setting(
-        ((0, 0.4), (1_000_000, 1.0)),
-        "How fully weights undo the bias of priorities; a number, or step:value points.",
-        minimum=0,
-        maximum=1,
-        needs="prioritized=true",
-    )
     noisy: bool = setting(False, "Explore by noise in the dense layers, as well as by --epsilon.")
     head: str = setting(
         "scalar",

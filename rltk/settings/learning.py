@@ -67,9 +67,36 @@ class ReplaySettings(LearningSettings):
     warmup: int = setting(1_000, "Steps before learning starts.", minimum=0)
     train_every: int = setting(4, "Steps between rounds of updates.", minimum=1)
     updates_per_train: int = setting(1, "Updates in each round.", minimum=1, maximum=10**6)
+    n_step: int = setting(
+        1, "Rewards summed before bootstrapping.", minimum=1, maximum=1024, before=1
+    )
+    prioritized: bool = setting(
+        False, "Replay transitions more often the larger their TD error.", before=False
+    )
+    priority_exponent: float = setting(
+        0.5,
+        "The power of the TD error in a priority.",
+        minimum=0,
+        maximum=1,
+        needs="prioritized=true",
+        before=0.5,
+    )
+    importance_exponent: Schedule = setting(
+        ((0, 0.4), (1_000_000, 1.0)),
+        "How fully weights undo the bias of priorities; a number, or step:value points.",
+        minimum=0,
+        maximum=1,
+        needs="prioritized=true",
+        before=((0, 0.4), (1_000_000, 1.0)),
+    )
     demonstrations: str = setting(
         "", "An .npz file of transitions, such as experiments.swarm writes, to start replay with."
     )
+
+    # Replay reads these too. An agent that supports other values declares them as settings.
+    history = 1
+    trained_steps = 1
+    frame_replay = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

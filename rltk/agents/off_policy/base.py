@@ -9,81 +9,18 @@ from rltk import losses
 from rltk.agents.actions import BoxActions
 from rltk.agents.base import Metrics, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
-from rltk.agents.experience import Experience, ReplayLearner
 from rltk.agents.observations import ObservationEncoder
+from rltk.agents.off_policy.critics import Critics
 from rltk.agents.optimizer import adam, after_running, prefixed
+from rltk.agents.replay_learner import ReplayLearner, TDLoss
 from rltk.agents.user_networks import NetworkFactory, bind_network
 from rltk.envs.spaces import EnvSpec, bounded_entries, placeholders
 from rltk.errors import UserError
-from rltk.graph import LossOutput, TimeStep, freeze_collection, make_key, split_key, update_target
+from rltk.graph import TimeStep, freeze_collection, make_key, split_key
 from rltk.graph.types import Nest, TensorLike
-from rltk.networks import Network, NetworkOutput, TargetNetwork
+from rltk.networks import Network
+from rltk.replay import ReplayBatch, ReplaySource
 from rltk.settings.actor_critic import OffPolicySettings
-
-
-class Critics:
-    """Action values `Q(observation, action)` with frozen targets, for the caller's own session.
-
-    Args:
-        network: As for any agent. It sees a vector observation joined to the action, and any
-            other observation as the pair `(observation, action)`.
-        count: How many independent critics.
-        name: Variable scope.
-    """
-
-    def __init__(self, network: NetworkFactory, count: int = 2, name: str = "critics") -> None:
-        with tf.variable_scope(None, name, auxiliary_name_scope=False):
-            self._online = [Network(bind_network(network, 1), f"online_{i}") for i in range(count)]
-            self._targets = [TargetNetwork(q, f"target_{i}") for i, q in enumerate(self._online)]
-
-    @property
-    def trainable_variables(self) -> list[tf.Variable]:
-        """Everything that an optimiser should change."""
-        return [variable for q in self._online for variable in q.trainable_variables]
-
-    def values(
-        self, observation: Nest, action: tf.Tensor, *, key: TensorLike = None
-    ) -> list[tf.Tensor]:
-        """Each online critic's `[B]` values of actions `[B, A]`."""
-        return [q(_joined(observation, action), key=key)[:, 0] for q in self._online]
-
-    def target_value(
-        self, observation: Nest, action: tf.Tensor, *, key: TensorLike = None
-    ) -> tf.Tensor:
-        """The least of the target critics' values, `[B]`. Call `values` or `loss` first."""
-        inputs = _joined(observation, action)
-        return tf.reduce_min(tf.concat([q(inputs, key=key) for q in self._targets], 1), 1)
-
-    def loss(
-        self,
-        observation: Nest,
-        action: tf.Tensor,
-        reward: TensorLike,
-        discount: TensorLike,
-        next_value: TensorLike,
-        *,
-        key: TensorLike = None,
-    ) -> LossOutput:
-        """The `[B]` TD loss summed over critics, and a `NetworkOutput` with the first's values."""
-        outputs = [q.train(_joined(observation, action), key=key) for q in self._online]
-        added = [loss for output in outputs for loss in output.losses]
-        terms = [
-            losses.td_learning(x.value[:, 0], reward, discount, next_value).loss for x in outputs
-        ]
-        updates = [update for output in outputs for update in output.updates]
-        extra = NetworkOutput(outputs[0].value[:, 0], added, updates, outputs[0].metrics)
-        return LossOutput(sum(added, tf.add_n(terms)), extra)
-
-    def update_target(self, tau: TensorLike = 1.0) -> tf.Operation:
-        """The op that moves the targets a share `tau` of the way to the online critics."""
-        pairs = zip(self._targets, self._online, strict=True)
-        return tf.group([update_target(target.variables, q.variables, tau) for target, q in pairs])
-
-
-def _joined(observation: Nest, action: tf.Tensor) -> Nest:
-    if tf.is_tensor(observation) and observation.shape.rank == 2:
-        return tf.concat([observation, action], 1)
-    return observation, action
 
 
 class BoundedPolicy(Policy):
@@ -102,6 +39,7 @@ class BoundedPolicy(Policy):
         ):
             raise UserError(f"this agent needs float Box actions with finite bounds, not {space}")
         self.settings, self._step, self.actions = settings, step, BoxActions(space)
+        self.network = network
         self.encode = ObservationEncoder(spec.observation_space, settings)
         size = self.outputs_per_dimension * self.actions.size
         self.actor = Network(bind_network(network, size), "actor")
@@ -124,54 +62,89 @@ class BoundedPolicy(Policy):
 
 
 class OffPolicyLearner(ReplayLearner):
-    """Each update trains the critics on a sampled batch, and then calls `improve_actor`."""
+    """Trains `num_critics` `critics` on `critic_loss`, and then the actor on `actor_loss`.
+
+    The methods that `learn` calls see encoded observations, and actions scaled to [-1, 1]. The
+    learner adds the networks' own losses.
+    """
 
     settings: OffPolicySettings
+    policy: BoundedPolicy
+    num_critics = 2
 
     def __init__(
         self,
+        settings: OffPolicySettings,
         policy: BoundedPolicy,
-        critics: Critics,
-        spec: EnvSpec,
+        source: ReplaySource,
         step: tf.Variable,
-        num_envs: int,
     ) -> None:
-        super().__init__(policy.settings, spec, num_envs)
-        self.policy, self.critics = policy, critics
+        super().__init__(settings, policy, source, step)
+        self.critics = Critics(policy.network, self.num_critics)
         # Training passes make the variables that only training uses.
-        advice, key = "lower --batch_size or the network's widths", make_key(0)
+        advice, key = "lower --batch_size, the network's widths or --n_step", make_key(0)
         with freeze_collection(tf.GraphKeys.UPDATE_OPS), require_batch_memory(advice):
-            batch = self._encoded(placeholders(self.specs, self.settings.batch_size))
+            batch = self._encoded(source.sample(key))
             policy.actor.train(batch.observation, key=key)
-            critics.loss(*batch[:4], batch.reward, key=key)
-        critics.target_value(batch.observation, batch.action, key=key)
-        self.actor_optimizer = adam(policy.actor.trainable_variables, self.settings, step)
-        self._critic_optimizer = adam(critics.trainable_variables, self.settings, step)
+            self.critics.train(batch.observation, batch.action, key=key)
+        self.critics.target_values(batch.observation, batch.action, key=key)
+        self._actor_optimizer = adam(policy.actor.trainable_variables, settings, step)
+        self._critic_optimizer = adam(self.critics.trainable_variables, settings, step)
 
     @abc.abstractmethod
     def next_value(self, observation: Nest, key: TensorLike) -> tf.Tensor:
-        """The `[B]` value to bootstrap from, of encoded observations."""
+        """The `[B]` value of next observations, to bootstrap from."""
 
     @abc.abstractmethod
-    def improve_actor(self, observation: Nest, key: TensorLike) -> Metrics:
-        """Trains the actor and moves the targets. Evaluating all the metrics must do both."""
+    def actor_loss(
+        self, batch: ReplayBatch, outputs: tf.Tensor, key: TensorLike
+    ) -> tuple[tf.Tensor, Metrics]:
+        """The scalar loss of the actor's `outputs` at `batch.observation`, and scalars to log."""
+
+    def critic_loss(self, batch: ReplayBatch, values: list[tf.Tensor], key: TensorLike) -> TDLoss:
+        """Each row's loss, before weighting, from each critic's `[B]` `values` of its action."""
+        next_value = self.next_value(batch.next_observation, key)
+        terms = [losses.td_learning(q, batch.reward, batch.discount, next_value) for q in values]
+        error = tf.add_n([tf.abs(term.extra.td_error) for term in terms]) / len(terms)
+        return TDLoss(tf.add_n([term.loss for term in terms]), error)
 
     def update(self, key: TensorLike) -> Metrics:
-        sample_key, target_key, critic_key, actor_key = split_key(key, 4)
-        sampled = self.replay.sample(self.settings.batch_size, sample_key)
-        with tf.control_dependencies([self.policy.encode.update(sampled.observation)]):
-            batch = self._encoded(sampled)
-        next_value = self.next_value(batch.next_observation, target_key)
-        loss, extra = self.critics.loss(*batch[:4], next_value, key=critic_key)
-        loss = tf.reduce_mean(loss)
-        grad_norm = self._critic_optimizer.minimize(loss, after=extra.updates)
+        # `learn` splits the same key, and leaves its first part for sampling.
+        return self.learn(self.source.sample(split_key(key, 1)[0]), key)
+
+    def learn(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
+        _, target_key, critic_key, actor_key = split_key(key, 4)
+        with tf.control_dependencies([self.policy.encode.update(batch.observation)]):
+            encoded = self._encoded(batch)
+        output = self.critics.train(encoded.observation, encoded.action, key=critic_key)
+        td = self.critic_loss(encoded, output.value, target_key)
+        loss = sum(output.losses, batch.mean(td.loss))
+        reprioritised = self.source.update_priorities(batch, td.td_error)
+        # The metrics must read the weights before the step changes them.
+        before = [*output.updates, reprioritised, *td.metrics.values()]
+        grad_norm = self._critic_optimizer.minimize(loss, after=before)
         with tf.control_dependencies([grad_norm]):
-            metrics = self.improve_actor(batch.observation, actor_key)
-        metrics |= {"loss": loss, "q_value": tf.reduce_mean(extra.value), "grad_norm": grad_norm}
-        metrics |= prefixed("critic", extra.metrics)
+            metrics = self.improve_actor(encoded, actor_key)
+        metrics |= {"loss": loss, "q_value": tf.reduce_mean(output.value[0])}
+        metrics |= {"grad_norm": grad_norm, **td.metrics} | prefixed("critic", output.metrics)
         return after_running(metrics.values(), metrics)
 
-    def _encoded(self, batch: Experience) -> Experience:
+    def improve_actor(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
+        """Trains the actor and moves the targets. Evaluating any of the metrics does both."""
+        output = self.policy.actor.train(batch.observation, key=split_key(key, 1)[0])
+        loss, metrics = self.actor_loss(batch, output.value, key)
+        loss = sum(output.losses, loss)
+        stepped = self._actor_optimizer.minimize(loss, after=[*output.updates, *metrics.values()])
+        with tf.control_dependencies([stepped]):
+            moved = self.update_targets()
+        metrics = {"actor_loss": loss} | metrics | prefixed("actor", output.metrics)
+        return after_running([moved], metrics)
+
+    def update_targets(self) -> tf.Operation:
+        """Moves the target networks a share `target_tau` of the way to the online ones."""
+        return self.critics.update_target(self.settings.target_tau)
+
+    def _encoded(self, batch: ReplayBatch) -> ReplayBatch:
         return batch._replace(
             observation=self.policy.encode(batch.observation),
             action=self.policy.actions.to_raw(batch.action),

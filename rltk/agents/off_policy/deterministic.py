@@ -1,53 +1,17 @@
 """DDPG, and TD3, which is DDPG with twin critics, smoothed targets and a delayed actor."""
 
-import dataclasses
-from typing import Any
-
 import tensorflow.compat.v1 as tf
 
 from rltk import losses, sampling
 from rltk.agents.base import Metrics
-from rltk.agents.off_policy.base import BoundedPolicy, Critics, OffPolicyLearner
-from rltk.agents.optimizer import after_running, prefixed
-from rltk.agents.standard import StandardAgent
-from rltk.envs import EnvSpec
+from rltk.agents.off_policy.base import BoundedPolicy, OffPolicyLearner
+from rltk.agents.replay_learner import ReplayAgent
 from rltk.graph import split_key, state_variable, update_target
 from rltk.graph.gradients import clip_or_nan
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import TargetNetwork
+from rltk.replay import ReplayBatch, ReplaySource
 from rltk.settings.actor_critic import DDPGSettings, TD3Settings
-
-
-class TD3Agent(StandardAgent[TD3Settings]):
-    """Twin delayed DDPG (Fujimoto et al., 2018), for bounded Box actions."""
-
-    settings_class = TD3Settings
-
-    def make_policy(self, spec: EnvSpec, step: tf.Variable) -> BoundedPolicy:
-        return _NoisyPolicy(self.settings, self.network, spec, step)
-
-    def make_learner(
-        self, policy: BoundedPolicy, spec: EnvSpec, step: tf.Variable, num_envs: int
-    ) -> OffPolicyLearner:
-        return _DeterministicLearner(policy, Critics(self.network), spec, step, num_envs)
-
-
-class DDPGAgent(StandardAgent[DDPGSettings]):
-    """Deep deterministic policy gradient (Lillicrap et al., 2016), for bounded Box actions."""
-
-    settings_class = DDPGSettings
-
-    def make_policy(self, spec: EnvSpec, step: tf.Variable) -> BoundedPolicy:
-        plain: dict[str, Any] = dataclasses.asdict(self.settings) | {
-            "policy_delay": 1,
-            "target_noise": 0.0,
-        }
-        return _NoisyPolicy(TD3Settings(**plain), self.network, spec, step)
-
-    def make_learner(
-        self, policy: BoundedPolicy, spec: EnvSpec, step: tf.Variable, num_envs: int
-    ) -> OffPolicyLearner:
-        return _DeterministicLearner(policy, Critics(self.network, 1), spec, step, num_envs)
 
 
 def _noise_like(action: tf.Tensor, key: TensorLike) -> tf.Tensor:
@@ -55,7 +19,7 @@ def _noise_like(action: tf.Tensor, key: TensorLike) -> tf.Tensor:
 
 
 class _NoisyPolicy(BoundedPolicy):
-    settings: TD3Settings
+    settings: DDPGSettings
 
     def raw_action(self, outputs: tf.Tensor, key: TensorLike = None) -> tf.Tensor:
         action = tf.tanh(outputs)
@@ -64,37 +28,56 @@ class _NoisyPolicy(BoundedPolicy):
         return action + self.settings.action_noise * _noise_like(action, key)
 
 
-class _DeterministicLearner(OffPolicyLearner):
-    settings: TD3Settings
+class DDPGLearner(OffPolicyLearner):
+    """Moves the actor up one critic's gradient, and bootstraps from the `target_actor`."""
+
+    num_critics = 1
 
     def __init__(
-        self,
-        policy: BoundedPolicy,
-        critics: Critics,
-        spec: EnvSpec,
-        step: tf.Variable,
-        num_envs: int,
+        self, settings: DDPGSettings, policy: BoundedPolicy, source: ReplaySource, step: tf.Variable
     ) -> None:
-        super().__init__(policy, critics, spec, step, num_envs)
-        self._target_actor = TargetNetwork(policy.actor, "target_actor")
-        self._target_variables = self._target_actor.variables
+        super().__init__(settings, policy, source, step)
+        self.target_actor = TargetNetwork(policy.actor, "target_actor")
+        self._target_variables = self.target_actor.variables
+        # Only TD3 counts, but DDPG's checkpoints hold this too.
         self._updates = state_variable("critic_updates")
 
     def next_value(self, observation: Nest, key: TensorLike) -> tf.Tensor:
         actor_key, critic_key = split_key(key)
-        action = tf.tanh(self._target_actor(observation, key=actor_key))
-        if self.settings.target_noise:
-            limit = self.settings.target_noise_limit
-            noise = self.settings.target_noise * _noise_like(action, key)
-            action = clip_or_nan(action + tf.clip_by_value(noise, -limit, limit), -1, 1)
+        action = self._smooth(tf.tanh(self.target_actor(observation, key=actor_key)), key)
         return self.critics.target_value(observation, action, key=critic_key)
 
-    def improve_actor(self, observation: Nest, key: TensorLike) -> Metrics:
-        delay = self.settings.policy_delay
+    def actor_loss(
+        self, batch: ReplayBatch, outputs: tf.Tensor, key: TensorLike
+    ) -> tuple[tf.Tensor, Metrics]:
+        action = tf.tanh(outputs)
+        value = self.critics.values(batch.observation, action, key=split_key(key)[1])[0]
+        loss = tf.reduce_mean(losses.dpg(value, action).loss)
+        # That loss has the right gradient, but its value says little.
+        return loss, {"actor_loss": -tf.reduce_mean(value)}
+
+    def update_targets(self) -> tf.Operation:
+        online, tau = self.policy.actor.variables, self.settings.target_tau
+        return tf.group(
+            update_target(self._target_variables, online, tau), super().update_targets()
+        )
+
+    def _smooth(self, action: tf.Tensor, key: TensorLike) -> tf.Tensor:
+        return action
+
+
+class TD3Learner(DDPGLearner):
+    """Adds a second critic, noise on the target's actions, and a delay to the actor's steps."""
+
+    settings: TD3Settings
+    num_critics = 2
+
+    def improve_actor(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
+        delay, improve = self.settings.policy_delay, super().improve_actor
         names: list[str] = []
 
         def step() -> Metrics:
-            metrics = self._step_actor(observation, key)
+            metrics = improve(batch, key)
             names.extend(metrics)
             # Scaled up, so that the mean over all updates is the mean over those that ran.
             return {name: delay * value for name, value in metrics.items()}
@@ -104,16 +87,25 @@ class _DeterministicLearner(OffPolicyLearner):
         is_due = tf.equal(self._updates.assign_add(1) % delay, 0)
         return tf.cond(is_due, step, lambda: dict.fromkeys(names, 0.0))
 
-    def _step_actor(self, observation: Nest, key: TensorLike) -> Metrics:
-        actor_key, critic_key = split_key(key)
-        output = self.policy.actor.train(observation, key=actor_key)
-        action = tf.tanh(output.value)
-        value = self.critics.values(observation, action, key=critic_key)[0]
-        loss = sum(output.losses, tf.reduce_mean(losses.dpg(value, action).loss))
-        tau = self.settings.target_tau
-        with tf.control_dependencies([self.actor_optimizer.minimize(loss, after=output.updates)]):
-            moves = [update_target(self._target_variables, self.policy.actor.variables, tau)]
-            moves.append(self.critics.update_target(tau))
-        return after_running(
-            moves, {"actor_loss": -tf.reduce_mean(value)} | prefixed("actor", output.metrics)
-        )
+    def _smooth(self, action: tf.Tensor, key: TensorLike) -> tf.Tensor:
+        if not self.settings.target_noise:
+            return action
+        limit = self.settings.target_noise_limit
+        noise = self.settings.target_noise * _noise_like(action, key)
+        return clip_or_nan(action + tf.clip_by_value(noise, -limit, limit), -1, 1)
+
+
+class DDPGAgent(ReplayAgent[DDPGSettings]):
+    """Deep deterministic policy gradient (Lillicrap et al., 2016), for bounded Box actions."""
+
+    settings_class = DDPGSettings
+    policy_class = _NoisyPolicy
+    learner_class = DDPGLearner
+
+
+class TD3Agent(ReplayAgent[TD3Settings]):
+    """Twin delayed DDPG (Fujimoto et al., 2018), for bounded Box actions."""
+
+    settings_class = TD3Settings
+    policy_class = _NoisyPolicy
+    learner_class = TD3Learner

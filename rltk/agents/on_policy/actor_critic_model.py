@@ -125,7 +125,7 @@ class ActorCriticModel:
             labels: Integer `[N]` classes for each auxiliary output.
 
         Returns:
-            The `[N]` loss and an `TrainingExtra`.
+            The `[N]` loss and a `TrainingExtra`.
         """
         zeros = tf.zeros_like(prediction.value)
         # With no discount the target is the reward; the builder halves the squared error.

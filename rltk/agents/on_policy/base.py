@@ -30,24 +30,17 @@ SettingsType = TypeVar("SettingsType", bound=OnPolicySettings)
 _SHUFFLE_BYTES = 24
 
 
-class OnPolicyAgent(StandardAgent[SettingsType]):
-    """An agent whose policy is an `ActorCriticPolicy`."""
-
-    learns_from_actors = False
-
-    def make_policy(self, spec: EnvSpec, step: tf.Variable) -> "ActorCriticPolicy":
-        return ActorCriticPolicy(self.settings, self.network, spec)
-
-
 class ActorCriticPolicy(Policy):
     """Draws from an `ActorCriticModel`, kept as `model`. Greedy acting also gives the `value`."""
 
     exported_extras = ("value",)
 
-    def __init__(self, settings: OnPolicySettings, network: NetworkFactory, spec: EnvSpec) -> None:
+    def __init__(
+        self, settings: OnPolicySettings, network: NetworkFactory, spec: EnvSpec, step: tf.Variable
+    ) -> None:
         self.model = ActorCriticModel(network, spec.action_space, settings)
         self.encode = ObservationEncoder(spec.observation_space, settings)
-        # Never updated unless the settings ask, and then it changes nothing.
+        # Without `normalize_returns` they are never updated, and leave values as they are.
         self.return_moments = RunningMoments(name="return_moments")
         timestep = placeholders(spec.timestep(), None)
         self.predict(timestep, placeholders(row_specs(self.initial_state(1)), None), make_key(0))
@@ -89,7 +82,7 @@ class ActorCriticPolicy(Policy):
         return PolicyStep(self.model.actions.to_env(raw), extras, prediction.state)
 
 
-class Batch(NamedTuple):
+class RolloutBatch(NamedTuple):
     """Sequences to learn from, as nests of `[L, N, ...]`.
 
     With a recurrent core each is one environment's rollout. Without, each is one step long.
@@ -108,9 +101,14 @@ class OnPolicyLearner(Learner):
     """Gathers a rollout, works out its advantages, and hands it to `improve`."""
 
     def __init__(
-        self, settings: OnPolicySettings, policy: ActorCriticPolicy, spec: EnvSpec, num_envs: int
+        self,
+        settings: OnPolicySettings,
+        policy: ActorCriticPolicy,
+        spec: EnvSpec,
+        step: tf.Variable,
+        num_envs: int,
     ) -> None:
-        self.settings, self.policy = settings, policy
+        self.settings, self.policy, self.step = settings, policy, step
         self.cadence = Cadence(settings.rollout_length * num_envs)
         for name in settings.auxiliary:
             if spec.info.get(name) not in (
@@ -128,11 +126,15 @@ class OnPolicyLearner(Learner):
             policy.predict(timestep, state, make_key(0), is_training=True)
 
     @abc.abstractmethod
-    def improve(self, batch: Batch, key: TensorLike) -> Metrics:
+    def improve(self, batch: RolloutBatch, key: TensorLike) -> Metrics:
         """Learns from a whole rollout. Evaluating all the metrics must finish the work."""
 
     def advantages(self, values: tf.Tensor, **sequence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each action's `[T, B]` weight and value target, from a multi-step builder's arguments."""
+        """Each action's `[T, B]` advantage and value target. Override it for other targets.
+
+        `sequence` holds `rewards`, `discounts`, `bootstrap_value`, `truncated` and `final_values`,
+        as the builders in `rltk.returns` take them.
+        """
         lambda_ = self.settings.gae_lambda
         return returns.generalized_advantages(values=values, lambda_=lambda_, **sequence)
 
@@ -153,14 +155,14 @@ class OnPolicyLearner(Learner):
     def learn(self, rollout: Transition, key: TensorLike) -> Metrics:
         """Learns from a `[T, B, ...]` rollout that the current weights played."""
         target_key, improve_key = split_key(key)
-        # So each step can start from its stored state.
+        # The weights have not changed since acting, so each step's stored state is still right.
         timestep, state = merge_time((rollout.timestep, rollout.extras["state"]))
         now = self.policy.predict(timestep, state, target_key)
         batch = self.make_batch(rollout, now, target_key)
         with tf.control_dependencies([batch.log_prob, batch.advantage, batch.value_target]):
             return self.improve(batch, improve_key)
 
-    def predict(self, batch: Batch, key: TensorLike, is_training: bool = True) -> Prediction:
+    def predict(self, batch: RolloutBatch, key: TensorLike, is_training: bool = True) -> Prediction:
         """The current prediction for all `L * N` steps of `batch`."""
         timestep = merge_time(batch.timestep)._replace(first=batch.timestep.first)
         state = map_leaves(lambda states: states[0], batch.state)
@@ -168,8 +170,8 @@ class OnPolicyLearner(Learner):
 
     def run_epochs(
         self,
-        step: Callable[[Batch, TensorLike, tf.Tensor], Metrics],
-        batch: Batch,
+        step: Callable[[RolloutBatch, TensorLike, tf.Tensor], Metrics],
+        batch: RolloutBatch,
         key: TensorLike,
         epochs: int,
         minibatches: int,
@@ -234,7 +236,7 @@ class OnPolicyLearner(Learner):
 
     def make_batch(
         self, rollout: Transition, now: Prediction, key: TensorLike, **options: tf.Tensor
-    ) -> Batch:
+    ) -> RolloutBatch:
         """`rollout` with its targets. `now` predicts its steps; `options` go to `advantages`."""
         settings, moments, shape = self.settings, self.policy.return_moments, rollout.reward.shape
         next_values = self._next_values(rollout, key)
@@ -255,15 +257,22 @@ class OnPolicyLearner(Learner):
         log_prob = now.distribution.log_prob(merge_time(rollout.extras["raw_action"]))
         # A lone advantage would always be standardised to 0.
         is_normalized = settings.normalize_advantages and shape.num_elements() > 1
-        batch = Batch(
-            rollout.timestep,
-            rollout.extras["state"],
-            rollout.extras["raw_action"],
-            tf.stop_gradient(tf.reshape(log_prob, shape)),
-            returns.normalize(advantage) if is_normalized else advantage,
-            tf.stop_gradient(target),
-            rollout.info,
+        batch = RolloutBatch(
+            timestep=rollout.timestep,
+            state=rollout.extras["state"],
+            action=rollout.extras["raw_action"],
+            log_prob=tf.stop_gradient(tf.reshape(log_prob, shape)),
+            advantage=returns.normalize(advantage) if is_normalized else advantage,
+            value_target=tf.stop_gradient(target),
+            labels=rollout.info,
         )
         if settings.core == "none":
             batch = map_leaves(lambda column: column[None], merge_time(batch))
         return batch
+
+
+class OnPolicyAgent(StandardAgent[SettingsType]):
+    """An agent with an `ActorCriticPolicy`, whose `learner_class` is an `OnPolicyLearner`."""
+
+    learns_from_actors = False
+    policy_class = ActorCriticPolicy

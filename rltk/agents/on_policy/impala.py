@@ -1,13 +1,14 @@
 """IMPALA (Espeholt et al., 2018): an actor-critic that corrects for the lag of its actors."""
 
+import logging
+
 import tensorflow.compat.v1 as tf
 
 from rltk import returns
 from rltk.agents.base import Metrics
-from rltk.agents.on_policy.base import ActorCriticPolicy, OnPolicyAgent, OnPolicyLearner
+from rltk.agents.on_policy.base import ActorCriticPolicy, OnPolicyAgent
 from rltk.agents.on_policy.policy_gradient import GradientLearner
 from rltk.agents.optimizer import Optimizer, after_running
-from rltk.envs import EnvSpec
 from rltk.graph import Transition, schedule
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
@@ -17,19 +18,8 @@ from rltk.settings import IMPALASettings
 _RMSPROP_DECAY = 0.99
 
 
-class IMPALAAgent(OnPolicyAgent[IMPALASettings]):
-    """IMPALA (Espeholt et al., 2018): one V-trace step on each unroll, whoever played it."""
-
-    settings_class = IMPALASettings
-    learns_from_actors = True
-
-    def make_policy(self, spec: EnvSpec, step: tf.Variable) -> ActorCriticPolicy:
-        return _RecordingPolicy(self.settings, self.network, spec)
-
-    def make_learner(
-        self, policy: ActorCriticPolicy, spec: EnvSpec, step: tf.Variable, num_envs: int
-    ) -> OnPolicyLearner:
-        return _IMPALALearner(self.settings, policy, spec, step, num_envs)
+def _is_not_about_slots(record: logging.LogRecord) -> bool:
+    return "calling Ones.__init__" not in record.getMessage()
 
 
 class _RecordingPolicy(ActorCriticPolicy):
@@ -49,7 +39,12 @@ class _IMPALALearner(GradientLearner):
             _RMSPROP_DECAY,
             epsilon=settings.rmsprop_epsilon,
         )
-        return Optimizer(rmsprop, variables, settings.max_grad_norm)
+        # TensorFlow's RMSProp makes its slots by a call that TensorFlow itself has deprecated.
+        tf.get_logger().addFilter(_is_not_about_slots)
+        try:
+            return Optimizer(rmsprop, variables, settings.max_grad_norm)
+        finally:
+            tf.get_logger().removeFilter(_is_not_about_slots)
 
     def advantages(self, values: tf.Tensor, **sequence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         vs, advantages = returns.vtrace(
@@ -79,3 +74,12 @@ class _IMPALALearner(GradientLearner):
         metrics = self.descend(batch, now, scale=rollout.reward.shape.num_elements())
         drift = {"log_ratio": tf.reduce_mean(tf.abs(log_rhos))}
         return after_running([metrics["grad_norm"]], metrics | drift)
+
+
+class IMPALAAgent(OnPolicyAgent[IMPALASettings]):
+    """IMPALA (Espeholt et al., 2018): one V-trace step on each unroll, whoever played it."""
+
+    settings_class = IMPALASettings
+    learns_from_actors = True
+    policy_class = _RecordingPolicy
+    learner_class = _IMPALALearner

@@ -6,9 +6,9 @@ from rltk import losses
 from rltk.agents.base import Metrics
 from rltk.agents.on_policy.base import (
     ActorCriticPolicy,
-    Batch,
     OnPolicyAgent,
     OnPolicyLearner,
+    RolloutBatch,
 )
 from rltk.agents.optimizer import adam, after_running
 from rltk.envs import EnvSpec, placeholders
@@ -16,22 +16,6 @@ from rltk.graph import make_key, split_key, trust_region_step
 from rltk.graph.types import TensorLike
 from rltk.replay import merge_time
 from rltk.settings.actor_critic import TRPOSettings
-
-
-class TRPOAgent(OnPolicyAgent[TRPOSettings]):
-    """Trust region policy optimisation (Schulman et al., 2015), for feed-forward policies.
-
-    Weights that affect the policy move only by the trust-region step. Adam trains the others on
-    the value, auxiliary and network losses. The network's own updates, such as batch norm's, run
-    with those steps, outside the trust region.
-    """
-
-    settings_class = TRPOSettings
-
-    def make_learner(
-        self, policy: ActorCriticPolicy, spec: EnvSpec, step: tf.Variable, num_envs: int
-    ) -> OnPolicyLearner:
-        return _TRPOLearner(self.settings, policy, spec, step, num_envs)
 
 
 class _TRPOLearner(OnPolicyLearner):
@@ -45,7 +29,7 @@ class _TRPOLearner(OnPolicyLearner):
         step: tf.Variable,
         num_envs: int,
     ) -> None:
-        super().__init__(settings, policy, spec, num_envs)
+        super().__init__(settings, policy, spec, step, num_envs)
         variables = policy.model.trainable_variables
         probe = policy.predict(placeholders(spec.timestep(), None), (), make_key(0)).distribution
         action = placeholders(policy.model.actions.raw_spec, None)
@@ -54,7 +38,7 @@ class _TRPOLearner(OnPolicyLearner):
         others = [variable for variable, gradient in pairs if gradient is None]
         self._optimizer = adam(others, settings, step)
 
-    def improve(self, batch: Batch, key: TensorLike) -> Metrics:
+    def improve(self, batch: RolloutBatch, key: TensorLike) -> Metrics:
         settings, steps = self.settings, merge_time(batch)
         actor_key, critic_key = split_key(key)
         old = self.predict(batch, actor_key, is_training=False).distribution
@@ -83,7 +67,7 @@ class _TRPOLearner(OnPolicyLearner):
         accepted = tf.cast(step.accepted, tf.float32)
         return metrics | {"kl": step.kl, "policy_loss": step.loss_change, "accepted": accepted}
 
-    def _fit_critic(self, batch: Batch, key: TensorLike, _: tf.Tensor) -> Metrics:
+    def _fit_critic(self, batch: RolloutBatch, key: TensorLike, _: tf.Tensor) -> Metrics:
         steps = merge_time(batch)
         loss, extra = self.policy.model.loss(
             self.predict(batch, key),
@@ -93,3 +77,15 @@ class _TRPOLearner(OnPolicyLearner):
         )
         grad_norm = self._optimizer.minimize(tf.reduce_mean(loss), after=extra.updates)
         return after_running([grad_norm], extra.metrics | {"grad_norm": grad_norm})
+
+
+class TRPOAgent(OnPolicyAgent[TRPOSettings]):
+    """Trust region policy optimisation (Schulman et al., 2015), for feed-forward policies.
+
+    Weights that affect the policy move only by the trust-region step. Adam trains the others on
+    the value, auxiliary and network losses. The network's own updates, such as batch norm's, run
+    with those steps, outside the trust region.
+    """
+
+    settings_class = TRPOSettings
+    learner_class = _TRPOLearner

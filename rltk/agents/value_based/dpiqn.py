@@ -2,11 +2,11 @@
 
 import tensorflow.compat.v1 as tf
 
-from rltk.agents.standard import StandardAgent
+from rltk.agents.replay_learner import ReplayAgent, TDLoss
 from rltk.agents.user_networks import NetworkFactory, bind_network
 from rltk.agents.value_based.dpiqn_model import DPIQNModel
-from rltk.agents.value_based.dqn_learner import Objective, WindowLearner
-from rltk.agents.value_based.dqn_model import DQNModel
+from rltk.agents.value_based.dqn import DQNLearner
+from rltk.agents.value_based.dqn_model import DQNModel, DQNOutputs
 from rltk.agents.value_based.dqn_policy import DQNPolicy
 from rltk.agents.value_based.history import map_frames
 from rltk.agents.value_based.value_heads import ValueHead
@@ -14,29 +14,11 @@ from rltk.envs.spaces import EnvSpec, mask_size
 from rltk.errors import UserError
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import PolicyFeatureNetwork, PolicyFeatureOutput
-from rltk.replay import Window
+from rltk.replay import FrameSource, ReplayBatch, ReplaySource
 from rltk.settings import DPIQNSettings
 
 # The `info` entries that hold other players' actions, in the order of the network's heads.
 _ROLES = {"teammate": "teammate_actions", "opponent": "opponent_actions"}
-
-
-class DPIQNAgent(StandardAgent[DPIQNSettings]):
-    """DPIQN, DRPIQN, DRQN or DQN, as `settings.method` says.
-
-    The environment declares integer `info` entries `teammate_actions` and `opponent_actions`, or
-    one of them, with an action from 0 for each such player. `network` is the shared torso.
-    """
-
-    settings_class = DPIQNSettings
-
-    def make_policy(self, spec: EnvSpec, step: tf.Variable) -> "_Policy":
-        return _Policy(self.settings, self.network, spec, step)
-
-    def make_learner(
-        self, policy: "_Policy", spec: EnvSpec, step: tf.Variable, num_envs: int
-    ) -> "_Learner":
-        return _Learner(self.settings, policy, spec, step, num_envs)
 
 
 class _Policy(DQNPolicy):
@@ -89,38 +71,46 @@ class _Policy(DQNPolicy):
         return {"q_values": self.model.q_values(inputs, key=key)[steps - 1 :: steps]}
 
 
-class _Learner(WindowLearner):
-    settings: DPIQNSettings
-    _policy: _Policy
+class _Learner(DQNLearner):
+    policy: _Policy
 
-    @property
-    def _trained_steps(self) -> int:
-        return self.settings.trained_steps
-
-    def _row_losses(self, rows: Window, key: TensorLike) -> Objective:
-        model, roles = self._policy.model, self._policy.roles
+    def loss(self, batch: ReplayBatch, outputs: DQNOutputs, key: TensorLike) -> TDLoss:
+        td, model, roles = super().loss(batch, outputs, key), self.policy.model, self.policy.roles
         if not isinstance(model, DPIQNModel):
-            return super()._row_losses(rows, key)
+            return td
         parts = [
-            tf.cast(tf.reshape(rows.info[entry], [-1, roles.count(role)]), tf.int32)
+            tf.cast(tf.reshape(batch.info[entry], [-1, roles.count(role)]), tf.int32)
             for role, entry in _ROLES.items()
             if role in roles
         ]
-        others = tf.concat(parts, 1)
-        loss, extra = model.joint_loss(
-            *rows[:5], others, real=rows.real, next_action_mask=rows.next_action_mask, key=key
-        )
-        right = tf.equal(tf.argmax(extra.logits, 2, output_type=tf.int32), others)
-        hits = tf.reduce_sum(tf.cast(right & rows.real[:, None], tf.float32), 0)
-        count = tf.reduce_sum(tf.cast(rows.real, tf.float32))
+        others, logits = tf.concat(parts, 1), outputs.network.value[1]
+        loss, extra = model.add_policy_loss(td.loss, logits, others, batch.valid)
+        right = tf.cast(tf.equal(tf.argmax(logits, 2, output_type=tf.int32), others), tf.float32)
+        mean = batch._replace(weights=1.0).mean
         metrics = {
-            "q_cost": tf.reduce_sum(extra.q_loss) / count,
-            "pi_cost": tf.reduce_sum(extra.policy_loss) / count,
+            "q_cost": mean(extra.q_loss),
+            "pi_cost": mean(extra.policy_loss),
             "q_weight": extra.q_weight,
         }
         for index, role in enumerate(roles):
-            metrics[f"accuracy_{role}_{roles[:index].count(role)}"] = hits[index] / count
-        return Objective(loss, extra.dqn, metrics)
+            metrics[f"accuracy_{role}_{roles[:index].count(role)}"] = mean(right[:, index])
+        return TDLoss(loss, td.td_error, metrics)
+
+
+class DPIQNAgent(ReplayAgent[DPIQNSettings]):
+    """DPIQN, DRPIQN, DRQN or DQN, as `settings.method` says.
+
+    The environment declares integer `info` entries `teammate_actions` and `opponent_actions`, or
+    one of them, with an action from 0 for each such player. `network` is the shared torso.
+    """
+
+    settings_class = DPIQNSettings
+    policy_class = _Policy
+    learner_class = _Learner
+
+    def make_source(self, spec: EnvSpec, step: tf.Variable, num_envs: int) -> ReplaySource:
+        """Always a `FrameSource`, which keeps the other players' actions."""
+        return FrameSource(self.settings, spec.transition(), num_envs, step, self.actors)
 
 
 def _roles(spec: EnvSpec) -> list[str]:

@@ -24,7 +24,7 @@ class DPIQNExtra(NamedTuple):
         logits: `[N, M, A]` predictions of those actions.
     """
 
-    dqn: DQNExtra
+    dqn: DQNExtra | None
     q_loss: tf.Tensor
     policy_loss: tf.Tensor
     q_weight: tf.Tensor
@@ -91,8 +91,8 @@ class DPIQNModel(DQNModel):
         """The `[N]` loss `q_weight * q_loss + policy_loss`, and a `DPIQNExtra`.
 
         Takes the arguments of `loss`, with `B` histories and `N = B * U` rows of the rest, and the
-        integer `[N, M]` `other_actions`. Rows where the bool `[N]` `real` is false have none
-        but the `network_loss`, which is added to every row.
+        integer `[N, M]` `other_actions`. `real` is the bool `[N]` valid mask: where it is false,
+        a row has only the `network_loss`, which is added to every row.
         """
         q_loss, extra = self.loss(
             observation,
@@ -103,9 +103,18 @@ class DPIQNModel(DQNModel):
             next_action_mask=next_action_mask,
             key=key,
         )
+        loss, joint = self.add_policy_loss(
+            q_loss - extra.network_loss, extra.auxiliary[0], other_actions, real
+        )
+        return LossOutput(loss + extra.network_loss, joint._replace(dqn=extra))
+
+    def add_policy_loss(
+        self, q_loss: tf.Tensor, logits: tf.Tensor, other_actions: TensorLike, valid: TensorLike
+    ) -> LossOutput:
+        """As `joint_loss`, from any `[N]` `q_loss`; with no `network_loss`, and `dqn` is `None`."""
         with checked_arguments("DPIQNModel") as check:
             players = len(self._player_weights)
-            logits = check.floats("the network's logits", extra.auxiliary[0], f"N {players} A")
+            logits = check.floats("the network's logits", logits, f"N {players} A")
             other_actions = check.integers("other_actions", other_actions, f"N {players}")
             # Nothing is asked of the actions of a player who is left out.
             other_actions *= [int(weight > 0) for weight in self._player_weights]
@@ -113,15 +122,13 @@ class DPIQNModel(DQNModel):
             inside = (other_actions >= 0) & (other_actions < count)
             expected = "from 0, and below the number of actions that the network predicts"
             other_actions = check.require("other_actions", other_actions, inside, expected)
-            real = tf.ones_like(q_loss) if real is None else check.bools("real", real, "N")
-        real = tf.cast(real, q_loss.dtype)
+            valid = tf.ones_like(q_loss) if valid is None else check.bools("real", valid, "N")
+        valid = tf.cast(valid, q_loss.dtype)
         log_probs = Categorical(logits).log_prob(other_actions)
-        policy_loss = -real * tf.reduce_sum(log_probs * self._player_weights, 1)
-        q_loss, q_weight = real * (q_loss - extra.network_loss), tf.ones([], q_loss.dtype)
+        policy_loss = -valid * tf.reduce_sum(log_probs * self._player_weights, 1)
+        q_loss, q_weight = valid * q_loss, tf.ones([], q_loss.dtype)
         if self._adaptive:
-            mean = tf.reduce_sum(policy_loss) / tf.maximum(tf.reduce_sum(real), 1)
+            mean = tf.reduce_sum(policy_loss) / tf.maximum(tf.reduce_sum(valid), 1)
             q_weight = tf.stop_gradient(tf.rsqrt(tf.maximum(mean, self._max_q_weight**-2)))
-        return LossOutput(
-            q_weight * q_loss + policy_loss + extra.network_loss,
-            DPIQNExtra(extra, q_loss, policy_loss, q_weight, logits),
-        )
+        extra = DPIQNExtra(None, q_loss, policy_loss, q_weight, logits)
+        return LossOutput(q_weight * q_loss + policy_loss, extra)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk import networks, sampling
-from rltk.agents.value_based.value_heads import ScalarHead, ValueHead
+from rltk.agents.value_based.value_heads import HeadLoss, ScalarHead, ValueHead
 from rltk.graph import LossOutput, checked_arguments, split_key, update_target, where_rows
 from rltk.graph.indexing import pick
 from rltk.graph.nests import as_tensors, map_leaves
@@ -23,7 +23,7 @@ class DQNExtra(NamedTuple):
         best_action: Int32 `[B]` action that the target bootstraps from.
         updates: The network's update ops, to run with each training step. Also in `UPDATE_OPS`.
         metrics: Scalars that the network asked to log.
-        surprise: `[B]` for prioritised replay: the size of the error, or a distribution's loss.
+        surprise: `[B]` for priorities: the size of the TD error, or a distribution's loss.
         auxiliary: The rest of the network's output, if that was a tuple.
         network_loss: The scalar sum of the losses that the network added to every row.
     """
@@ -37,6 +37,33 @@ class DQNExtra(NamedTuple):
     surprise: tf.Tensor
     auxiliary: tuple[Nest, ...]
     network_loss: tf.Tensor
+
+
+class DQNOutputs(NamedTuple):
+    """What the online and target networks make of `B` transitions.
+
+    Attributes:
+        q_values: `[B, A]` online values of the observations, from the training pass.
+        next_q_values: `[B, A]` online values of the next ones; -inf for actions ruled out.
+        next_target_q_values: The same from the target network.
+        head_outputs: `[B, A, size]` behind `q_values`, such as logits or quantiles.
+        next_target_head_outputs: `[B, A, size]` behind `next_target_q_values`.
+        network: The training pass's whole output, with its losses, updates and metrics.
+    """
+
+    q_values: tf.Tensor
+    next_q_values: tf.Tensor
+    next_target_q_values: tf.Tensor
+    head_outputs: tf.Tensor
+    next_target_head_outputs: tf.Tensor
+    network: networks.NetworkOutput
+
+
+def masked_discount(discount: TensorLike, next_action_mask: TensorLike) -> TensorLike:
+    """0 where no action is allowed next: even at a time limit, there is no value to bootstrap."""
+    if next_action_mask is None:
+        return discount
+    return where_rows(tf.reduce_any(next_action_mask, -1), discount, tf.zeros_like(discount))
 
 
 class DQNModel:
@@ -93,6 +120,49 @@ class DQNModel:
         """`[B, A]` online values, for acting. `key` goes to a network that takes one."""
         return self._head.values(self._by_action(self._online(as_tensors(observation), key=key)))
 
+    def target_q_values(self, observation: Nest, *, key: TensorLike = None) -> tf.Tensor:
+        """`[B, A]` values of the target network. Call the online network first."""
+        return self._head.values(self._by_action(self._target(as_tensors(observation), key=key)))
+
+    def outputs(
+        self,
+        observation: Nest,
+        next_observation: Nest,
+        *,
+        next_action_mask: TensorLike = None,
+        key: TensorLike = None,
+    ) -> DQNOutputs:
+        """Runs both networks, on those arguments of `loss`. An unused output costs nothing."""
+        keys = [None] * 3 if key is None else split_key(key, 3)
+        next_observation = as_tensors(next_observation)
+        # Also builds the online network before its copy.
+        online_next = self._by_action(self._online(next_observation, key=keys[0]))
+        target_next = self._by_action(self._target(next_observation, key=keys[1]))
+        next_q, next_target_q = (
+            sampling.mask_values(self._head.values(part), next_action_mask)
+            for part in (online_next, target_next)
+        )
+        # The network's updates must not change its state while the passes above read it.
+        with tf.control_dependencies([next_q if self._double else next_target_q]):
+            observation = map_leaves(tf.identity, as_tensors(observation))
+        network = self._online.train(observation, key=keys[2])
+        online = self._by_action(network.value)
+        return DQNOutputs(
+            q_values=self._head.values(online),
+            next_q_values=next_q,
+            next_target_q_values=next_target_q,
+            head_outputs=online,
+            next_target_head_outputs=target_next,
+            network=network,
+        )
+
+    def td_loss(
+        self, outputs: DQNOutputs, action: TensorLike, reward: TensorLike, discount: TensorLike
+    ) -> HeadLoss:
+        """The head's loss alone, the target's mean and the size of the TD error, each `[B]`."""
+        step, target = (action, reward, discount), outputs.next_target_head_outputs
+        return self._head.loss(outputs.head_outputs, step, target, self._selector(outputs))
+
     def loss(
         self,
         observation: Nest,
@@ -115,46 +185,38 @@ class DQNModel:
             next_action_mask: Bool `[B, A]` of the actions allowed there.
             key: A stateless key for a network that takes one.
         """
-        keys = [None] * 3 if key is None else split_key(key, 3)
-        next_observation = as_tensors(next_observation)
-        # Also builds the online network before its copy; plain DQN leaves the result unused.
-        online_next = self._by_action(self._online(next_observation, key=keys[0]))
-        target_next = self._by_action(self._target(next_observation, key=keys[1]))
-        selector = self._head.values(online_next if self._double else target_next)
-        selector = sampling.mask_values(selector, next_action_mask)
-        # The network's updates must not change its state while the passes above read it.
-        with tf.control_dependencies([selector]):
-            observation = map_leaves(tf.identity, as_tensors(observation))
-        output = self._online.train(observation, key=keys[2])
-        outputs = self._by_action(output.value)
-        q = self._head.values(outputs)
+        outputs = self.outputs(
+            observation, next_observation, next_action_mask=next_action_mask, key=key
+        )
+        q, network = outputs.q_values, outputs.network
         if self._clip_rewards:
             reward = tf.clip_by_value(tf.convert_to_tensor(reward, dtype_hint=q.dtype), -1, 1)
         if next_action_mask is not None:
-            # Where no action is allowed there is nothing to bootstrap from, even at a time limit.
             discount = tf.convert_to_tensor(discount, dtype_hint=q.dtype)
-            discount = where_rows(tf.reduce_any(next_action_mask, -1), discount, 0 * discount)
-        loss, target, surprise = self._head.loss(
-            outputs, (action, reward, discount), target_next, selector
-        )
+        discount = masked_discount(discount, next_action_mask)
+        loss, target, error = self.td_loss(outputs, action, reward, discount)
         with checked_arguments("DQNModel") as check:
             taken = pick(check, "action", q, check.integers("action", action, "B"))
         extra = DQNExtra(
-            target,
-            target - taken,
-            q,
-            tf.argmax(selector, -1, output_type=tf.int32),
-            output.updates,
-            output.metrics,
-            surprise,
-            output.value[1:] if isinstance(output.value, tuple) else (),
-            sum(output.losses, tf.zeros([], q.dtype)),
+            target=target,
+            td_error=target - taken,
+            q_values=q,
+            best_action=tf.argmax(self._selector(outputs), -1, output_type=tf.int32),
+            updates=network.updates,
+            metrics=network.metrics,
+            surprise=error,
+            auxiliary=network.value[1:] if isinstance(network.value, tuple) else (),
+            network_loss=sum(network.losses, tf.zeros([], q.dtype)),
         )
-        return LossOutput(sum(output.losses, loss), extra)
+        return LossOutput(sum(network.losses, loss), extra)
 
     def update_target(self, tau: TensorLike = 1.0) -> tf.Operation:
         """The op that moves the target a share `tau` of the way to the online network."""
         return update_target(self.target_variables, self.online_variables, tau)
+
+    def _selector(self, outputs: DQNOutputs) -> tf.Tensor:
+        """The values that choose the next action."""
+        return outputs.next_q_values if self._double else outputs.next_target_q_values
 
     def _by_action(self, output: Nest) -> tf.Tensor:
         """The network's output as the head reads it: `[B, A, size]`."""

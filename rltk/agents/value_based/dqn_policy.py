@@ -42,7 +42,7 @@ class DQNPolicy(Policy):
         self.act(placeholders(spec.timestep(), None), state, make_key(0))
 
     def epsilon(self) -> tf.Tensor:
-        """The current chance of a random action."""
+        """The current probability of a random action."""
         return schedule(self._step, self._settings.epsilon)
 
     def initial_state(self, batch_size: int) -> Nest:

@@ -14,7 +14,7 @@ _Step = tuple[TensorLike, TensorLike, TensorLike]
 
 
 class HeadLoss(NamedTuple):
-    """Each `[B]`: the `loss`, the mean of the `target`, and how far off the prediction is."""
+    """Each `[B]`: the `loss`, the `target`'s mean, and the TD error's size (`surprise`)."""
 
     loss: tf.Tensor
     target: tf.Tensor

@@ -7,6 +7,7 @@ from rltk.agents import IMPALAAgent
 from rltk.envs import EnvSpec, PreviousStep
 from rltk.graph import TimeStep, Transition, state_variable
 from rltk.settings import IMPALASettings
+from tests.agents.blocks import make_learner
 from tests.support import initialise, plain_network
 
 SPEC = EnvSpec(gymnasium.spaces.Box(0, 2, (1,)), gymnasium.spaces.Discrete(2))
@@ -59,6 +60,13 @@ def test_a_recurrent_learner_bootstraps_from_its_own_state(session):
         session.run(observe, {stale: value})
         losses.append(session.run(loss))
     assert losses[0] == losses[1] > 0
+
+
+def test_rmsprop_draws_no_deprecation_warning(session, monkeypatch, caplog):
+    # TensorFlow warns of each call only once in a process.
+    monkeypatch.setattr("tensorflow.python.util.deprecation._PRINTED_WARNING", {})
+    make_learner(IMPALAAgent(network=network), SPEC)
+    assert "deprecated" not in caplog.text
 
 
 def test_the_previous_action_and_clipped_reward_are_shown_and_reset():
