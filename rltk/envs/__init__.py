@@ -10,6 +10,7 @@ from rltk.envs.pucks import Pucks
 from rltk.envs.registry import register_graph_envs
 from rltk.envs.soccer import Soccer, SoccerState
 from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
+from rltk.envs.stepping import Stepped, reset_graph_env, step_graph_env
 
 TWINS: dict[str, type[GraphEnv]] = {
     "Acrobot-v1": Acrobot,
@@ -37,6 +38,9 @@ __all__ = [
     "Recall",
     "Soccer",
     "SoccerState",
+    "Stepped",
     "encode_observation",
     "placeholders",
+    "reset_graph_env",
+    "step_graph_env",
 ]

@@ -12,6 +12,7 @@ from rltk.errors import UserError, missing_extra
 
 MAX_FRAMES = 60_000
 _FRAMES_PER_SECOND = 60
+_NOOP_MAX = 30
 # Ids from before the ALE namespace. Only the NoFrameskip ones cannot be another package's.
 _OLD_ID = re.compile(r"\w+-v[04]")
 
@@ -47,7 +48,7 @@ def make_atari(
     max_episode_steps: int | None = None,
     obs_type: str = "grayscale",
     frameskip: int = 4,
-    noop_max: int = 30,
+    noop_max: int | None = None,
     screen_size: int = 84,
     repeat_action_probability: float = 0.0,
     max_num_frames_per_episode: int = MAX_FRAMES,
@@ -58,7 +59,8 @@ def make_atari(
     `max_episode_steps` counts the agent's steps, and replaces `max_num_frames_per_episode`.
     """
     _require_integer("frameskip", frameskip, 1, 1_000)
-    _require_integer("noop_max", noop_max, 0, 10_000)
+    if noop_max is not None:
+        _require_integer("noop_max", noop_max, 0, 10_000)
     _require_integer("screen_size", screen_size, 1, 1_024)
     _require_integer("max_num_frames_per_episode", max_num_frames_per_episode, 1, 2**31 - 1)
     if obs_type not in ("grayscale", "rgb", "ram"):
@@ -80,6 +82,9 @@ def make_atari(
         max_num_frames_per_episode=None,
         **options,
     ).unwrapped
+    if noop_max is None:
+        # A few board games have no idle action.
+        noop_max = _NOOP_MAX if game.get_action_meanings()[0] == "NOOP" else 0
     ram_space = game.observation_space
     game.observation_space = spaces.Box(0, 255, (*game.ale.getScreenDims(), 3), np.uint8)
     game.metadata = game.metadata | {"render_fps": _FRAMES_PER_SECOND / frameskip}

@@ -1,7 +1,8 @@
 """Gymnasium spaces as tensors."""
 
 import dataclasses
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from gymnasium import spaces
 
 from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition
-from rltk.graph.nests import map_leaves
+from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest
 
 _ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
@@ -43,7 +44,7 @@ class EnvSpec:
         """The `tf.TensorSpec`s of one action."""
         return tensor_specs(self.action_space)
 
-    def require_info(self, info: dict[str, Any]) -> None:
+    def require_info(self, info: Mapping[str, Any]) -> None:
         """Raises `UserError` unless a step's `info` has every declared entry."""
         if missing := self.info.keys() - info.keys():
             raise UserError(f"info_specs declares {min(missing)}, but a step's info lacks it")
@@ -70,6 +71,26 @@ def map_space(function: Callable[..., Any], space: spaces.Space, *values: Any) -
             "or MultiBinary, alone or in a Dict or Tuple"
         )
     return function(space, *values)
+
+
+def space_parts(space: spaces.Space) -> list[Any]:
+    """The array spaces in `space`, in the order of `leaves`."""
+    # Each is boxed, since `leaves` would look inside a space that has a length.
+    return [next(box) for box in leaves(map_space(lambda part: iter([part]), space))]
+
+
+def require_usable(spec: EnvSpec) -> None:
+    """Raises `UserError` for spaces that no tensor can stand for."""
+    for name, space in [("observation", spec.observation_space), ("action", spec.action_space)]:
+        parts = space_parts(space)
+        if not parts or not all(math.prod(part.shape) for part in parts):
+            raise UserError(f"the {name} space is empty, or has an empty part: {space}")
+        for part in parts:
+            if isinstance(part, spaces.Discrete | spaces.MultiDiscrete):
+                start = np.asarray(part.start, float)
+                stop = start + (part.n if isinstance(part, spaces.Discrete) else part.nvec)
+                if start.min() < -(2**31) or np.max(stop) > 2**31:
+                    raise UserError(f"the {name} space {part} has values that int32 cannot hold")
 
 
 def tensor_specs(space: spaces.Space) -> Nest:

@@ -9,9 +9,11 @@ import tensorflow.compat.v1 as tf
 from gymnasium import spaces, wrappers
 from gymnasium.envs import classic_control as classic
 
+from rltk.envs.inspection import layers
+from rltk.envs.reading import Info
 from rltk.errors import UserError
 from rltk.graph.types import Nest
-from rltk.planning.host import HostSimulator, cannot_restore, layers
+from rltk.planning.host import HostSimulator, cannot_restore
 from rltk.swarm import resize_frame
 
 _ENDS_AT_A_GOAL = (classic.AcrobotEnv, classic.Continuous_MountainCarEnv, classic.MountainCarEnv)
@@ -47,7 +49,7 @@ class ClassicControlSimulator(HostSimulator):
         # CartPole remembers having fallen, and then pays nothing.
         env.unwrapped.steps_beyond_terminated = None
 
-    def _is_success(self, reward: float, info: dict[str, Any]) -> bool:
+    def _is_success(self, reward: float, info: Info) -> bool:
         return isinstance(self.env.unwrapped, _ENDS_AT_A_GOAL)
 
 
@@ -109,16 +111,16 @@ class AtariSimulator(HostSimulator):
         over = ale.game_over(with_truncation=False)
         return None, reward, over, ale.game_truncated(), {"lives": ale.lives()}
 
-    def _seen(self, env: Any, observation: Any, info: dict[str, Any]) -> list[np.ndarray]:
+    def _seen(self, env: Any, observation: Any, info: Info) -> list[np.ndarray]:
         if self._view == "observation":
             return super()._seen(env, observation, info)
         ale = env.unwrapped.ale
         return [ale.getRAM() if self._view == "ram" else ale.getScreenRGB()]
 
-    def _is_success(self, reward: float, info: dict[str, Any]) -> bool:
+    def _is_success(self, reward: float, info: Info) -> bool:
         return reward >= 0
 
-    def _require_restorable(self, info: dict[str, Any]) -> None:
+    def _require_restorable(self, info: Info) -> None:
         # Sticky actions would fail the trial by chance.
         if not self._game.ale.getFloat("repeat_action_probability"):
             super()._require_restorable(info)

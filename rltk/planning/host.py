@@ -1,7 +1,7 @@
 """Simulators that live outside the graph, and need only be saved and restored."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -9,14 +9,17 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces, wrappers
 
-from rltk.envs import EnvSpec
-from rltk.envs.spaces import map_space
+from rltk.envs import EnvSpec, faults
+from rltk.envs.inspection import layers
+from rltk.envs.reading import Info, Reader, read_reset, read_step
+from rltk.envs.spaces import space_parts
 from rltk.errors import UserError
 from rltk.graph import where_rows
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.planning.simulators import Move, Position, Simulator
 
 _ROOT = -1
+_NOT_FIRST = np.zeros(1, bool)
 _TRIAL_STEPS = 8
 # Wrappers that a walker can pass through without their state, if they have any.
 _PASSIVE = (
@@ -28,13 +31,6 @@ _PASSIVE = (
     wrappers.PassiveEnvChecker,
     wrappers.TimeLimit,
 )
-
-
-def layers(env: gymnasium.Env) -> Iterator[Any]:
-    """`env`'s wrappers from the outside in, then the environment itself."""
-    yield env
-    if isinstance(env, gymnasium.Wrapper):
-        yield from layers(env.env)
 
 
 def cannot_restore(culprit: Any, why: str) -> UserError:
@@ -71,6 +67,8 @@ class HostSimulator(Simulator):
     ) -> None:
         self.env, self.copy_random_state = env, copy_random_state
         self.spec = EnvSpec(self._observation_space(), env.action_space, masked)
+        self._reader, parts = Reader(self.spec), space_parts(self.spec.observation_space)
+        self._has_discrete_parts = not all(isinstance(part, spaces.Box) for part in parts)
         observation, _, mask = self.spec.timestep()
         self.position_specs = Position(tf.TensorSpec([], tf.int32), observation, mask)
         self.failure: BaseException | None = None
@@ -85,7 +83,7 @@ class HostSimulator(Simulator):
         for layer in layers(env):
             if isinstance(layer, wrappers.TimeLimit):
                 layer._max_episode_steps = np.iinfo(np.int64).max
-        self._require_restorable(env.reset(seed=0)[1])
+        self._require_restorable(read_reset(env.reset(seed=0))[1])
 
     def save(self, env: gymnasium.Env) -> Any:
         """A snapshot of `env`, which is the real game or the simulator's copy."""
@@ -95,7 +93,7 @@ class HostSimulator(Simulator):
         """Puts `env` back to `snapshot`, which other walkers share and must not change."""
         env.get_wrapper_attr("restore_state")(copy.deepcopy(snapshot))
 
-    def capture(self, game: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Position:
+    def capture(self, game: gymnasium.Env, observation: Any, info: Info) -> Position:
         """The arrays of the next search's root: `game`, which has just given these two values."""
         self._snapshots = {_ROOT: self._snapshot(game, info)}
         root = pack_leaves(self.position_specs, [_ROOT, *self._seen(game, observation, info)])
@@ -114,6 +112,8 @@ class HostSimulator(Simulator):
             outputs = [np.zeros([count, *x.shape], x.dtype.as_numpy_dtype) for x in specs]
             try:
                 self._advance_all(outputs, *arrays)
+                if self._has_discrete_parts:
+                    self._check(pack_leaves(layout, outputs))
             except BaseException as error:
                 self.failure = error
                 raise
@@ -152,6 +152,13 @@ class HostSimulator(Simulator):
                     column[row] = value
         self._snapshots = snapshots
 
+    def _check(self, move: Move) -> None:
+        """Refuses observations outside their space. The search itself finds NaN."""
+        seen = map_leaves(lambda x: x[move.steps > 0], move.position.observation)
+        checks = faults.observation_checks(self.spec.observation_space, seen)
+        if failure := faults.earliest_failure(checks):
+            raise failure[1].error("(in the simulator)")
+
     def _hold(
         self, snapshot: Any, action: Any, times: int, generator: np.random.Generator
     ) -> tuple[Any, list[Any]]:
@@ -163,9 +170,11 @@ class HostSimulator(Simulator):
         self.env.unwrapped.np_random = copy.deepcopy(own_generator) or generator
         total, steps, life_lost, penalised = 0.0, 0, False, False
         while steps < times:
-            observation, reward, terminated, truncated, info = self._step(action)
+            # A copy, since an environment may change its action in place.
+            own = action.copy() if isinstance(action, np.ndarray) else action
+            observation, reward, terminated, truncated, info = read_step(self._step(own))
             before, lives = lives, info.get("lives", 0)
-            total, steps = total + float(reward), steps + 1
+            total, steps = total + reward, steps + 1
             life_lost, penalised = life_lost or lives < before, penalised or reward < 0
             if terminated or truncated or not self._allows(action, info):
                 break
@@ -173,22 +182,16 @@ class HostSimulator(Simulator):
         outcome = [total, steps, terminated, truncated, won, life_lost, penalised]
         return self._snapshot(self.env, info), self._seen(self.env, observation, info) + outcome
 
-    def _snapshot(self, env: gymnasium.Env, info: dict[str, Any]) -> tuple[Any, Any, int]:
+    def _snapshot(self, env: gymnasium.Env, info: Info) -> tuple[Any, Any, int]:
         generator = copy.deepcopy(env.unwrapped.np_random) if self.copy_random_state else None
         return self.save(env), generator, info.get("lives", 0)
 
-    def _seen(self, env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> list[np.ndarray]:
+    def _seen(self, env: gymnasium.Env, observation: Any, info: Info) -> list[np.ndarray]:
         """The flat arrays of an observation and its mask."""
-        parts = leaves(
-            map_space(lambda _, x: np.array(x), self.spec.observation_space, observation)
-        )
-        if self.spec.masked:
-            mask = info.get("action_mask")
-            size = self.position_specs.action_mask.shape
-            parts.append(np.ones(size, bool) if mask is None else np.array(mask, bool))
-        return parts
+        timestep = self._reader.timestep([observation], _NOT_FIRST, [info])
+        return [part[0] for part in timestep if part is not _NOT_FIRST]
 
-    def _allows(self, action: int, info: dict[str, Any]) -> bool:
+    def _allows(self, action: int, info: Info) -> bool:
         mask = info.get("action_mask")
         return mask is None or mask[action - getattr(self.spec.action_space, "start", 0)]
 
@@ -198,10 +201,10 @@ class HostSimulator(Simulator):
     def _step(self, action: Any) -> tuple[Any, ...]:
         return self.env.step(action)
 
-    def _is_success(self, reward: float, info: dict[str, Any]) -> bool:
+    def _is_success(self, reward: float, info: Info) -> bool:
         return bool(info.get("is_success"))
 
-    def _require_restorable(self, info: dict[str, Any]) -> None:
+    def _require_restorable(self, info: Info) -> None:
         """Plays a few steps, each twice from one snapshot, and compares what came of them."""
         snapshot, space = self._snapshot(self.env, info), copy.deepcopy(self.env.action_space)
         mask = info.get("action_mask")

@@ -3,12 +3,14 @@
 import abc
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.envs import EnvSpec, GraphEnv, encode_observation
-from rltk.envs.spaces import row_specs, tensor_specs
+from rltk.envs import EnvSpec, GraphEnv, encode_observation, faults, step_graph_env
+from rltk.envs.spaces import row_specs
+from rltk.envs.stepping import read_timestep
 from rltk.graph import fold_in, make_key, where_rows
-from rltk.graph.nests import leaves, map_leaves
+from rltk.graph.nests import leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.planning.loops import only_if, repeat_while
 from rltk.swarm.scores import flat_rows
@@ -94,19 +96,25 @@ class GraphSimulator(Simulator):
 
     def position(self, state: Nest, observation: Nest) -> Position:
         """The `Position` of what the environment's `reset` or `step` gave."""
-        specs = tensor_specs(self.spec.observation_space)
-        observation = map_leaves(lambda spec, x: tf.cast(x, spec.dtype), specs, observation)
-        return Position(state, observation, self._env.action_mask(state))
+        timestep, _ = read_timestep(self._env, state, observation, first=False)
+        return Position(state, timestep.observation, timestep.action_mask)
 
     def step(
         self, position: Position, action: tf.Tensor, repeats: tf.Tensor, key: tf.Tensor
     ) -> Move:
         def everyone() -> tuple[Nest, ...]:
-            result = self._env.step(position.state, action, key)
-            truncated = never if result.truncated is None else result.truncated
+            stepped = step_graph_env(self._env, position.state, action, key)
+            result, (observation, _, mask) = stepped.result, stepped.reached
             won = result.terminated & self._env.is_success(result)
-            reached = self.position(result.state, result.observation)
-            return reached, tf.cast(result.reward, tf.float64), result.terminated, truncated, won
+            reward = tf.cast(result.reward, tf.float64)
+            checks = faults.observation_checks(self.spec.observation_space, observation)
+            # XLA drops assertions, but a search stops at a NaN reward, as at a NaN observation.
+            for check in (*stepped.checks, *checks):
+                if check.fault is not faults.Fault.NOT_FINITE:
+                    is_bad = tf.reduce_any(check.bad, list(range(1, check.bad.shape.rank)))
+                    reward = tf.where_v2(is_bad, np.float64("nan"), reward)
+            reached = Position(result.state, observation, mask)
+            return reached, reward, result.terminated, result.truncated, won
 
         moving, never = repeats > 0, tf.zeros_like(repeats, tf.bool)
         idle = position, tf.zeros_like(repeats, tf.float64), never, never, never

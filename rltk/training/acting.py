@@ -10,13 +10,16 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents import Policy
 from rltk.envs import EnvSpec, placeholders
-from rltk.envs.host import Arrays
+from rltk.envs.fit import ActionGuard, describe_spaces, require_same_spaces
+from rltk.envs.reading import Arrays
 from rltk.envs.spaces import mask_size, row_specs
 from rltk.errors import NotFiniteError, UserError
 from rltk.graph import ArgumentChecker, TimeStep, as_key, make_key
 from rltk.graph.nests import map_leaves, name_leaves
-from rltk.training.driver import NO_ACTION
 from rltk.training.sessions import failed_assertion, flat_callable
+
+# The constant in which an exported policy keeps the spaces that it was made for.
+_SPACES = "rltk_spaces"
 
 
 class ActingGraph:
@@ -48,7 +51,7 @@ def explain_failed_act(timestep: Arrays, error: tf.errors.OpError) -> UserError:
         return NotFiniteError("an observation was NaN or infinite")
     assertion = failed_assertion(error)
     if "NaN" in assertion:
-        return UserError(NO_ACTION)
+        return UserError("the policy had no action to take, because the network gave NaN")
     return UserError(f"the network failed: {assertion or error.message}")
 
 
@@ -66,6 +69,8 @@ def greedy_signature(policy: Policy, spec: EnvSpec, greedy: bool = True) -> Sign
     Unless it is `greedy`, it gets a new key on each call, and the same ones in every session.
     """
     graph = ActingGraph(policy, spec, None, make_key(0) if greedy else as_key(1), greedy)
+    with tf.name_scope(None):
+        tf.constant(describe_spaces(spec), name=_SPACES)
     state = name_leaves("state", graph.state)
     inputs = _timestep_names(graph.timestep) | state
     if not state:
@@ -92,6 +97,11 @@ class GreedyActor:
         if "q_values" in outputs and outputs["q_values"].shape[1] != mask_size(spec.action_space):
             count = outputs["q_values"].shape[1]
             raise UserError(f"the policy has {count} actions, which do not fit {spec.action_space}")
+        records = [op for op in session.graph.get_operations() if op.name == _SPACES]
+        if records:
+            require_same_spaces(tf.make_ndarray(records[0].get_attr("value")).item(), spec)
+        # A policy from before spaces were recorded can only be judged by its actions.
+        self._guard = None if records else ActionGuard(spec.action_space)
         self._is_fed = [name in inputs for name in timestep]
         self._action_count, self._starts = len(actions), list(starts.values())
         self._outputs, self._next_state = outputs, [outputs[f"next_{name}"] for name in starts]
@@ -104,7 +114,8 @@ class GreedyActor:
     def act(self, timestep: Arrays, state: Arrays) -> tuple[Arrays, Arrays]:
         """The actions and the next state."""
         outputs = self._run(self._act, timestep, state)
-        return outputs[: self._action_count], outputs[self._action_count :]
+        action, state = outputs[: self._action_count], outputs[self._action_count :]
+        return (self._guard(action) if self._guard else action), state
 
     def q_values(self, timestep: Arrays, state: Arrays) -> tuple[np.ndarray, Arrays]:
         """A value agent's `[B, A]` Q-values, and the next state."""

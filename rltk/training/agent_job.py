@@ -9,11 +9,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Agent
-from rltk.errors import UserError
+from rltk.agents import Agent, Cadence
+from rltk.errors import UserError, collecting_warnings, warn
 from rltk.files import user_path
 from rltk.graph import parameter_summaries, state_variable, update_target
 from rltk.settings import ActorSettings, AgentSettings, EnvSettings, RunSettings, Settings
@@ -31,6 +30,7 @@ from rltk.training.job import Job, Totals
 from rltk.training.loop import run_job
 
 
+@collecting_warnings()
 def train_agent(
     agent: Agent,
     run: RunSettings,
@@ -54,7 +54,7 @@ def train_agent(
         make_env: Takes the place of `env.env`: a function that returns a new Gymnasium
             environment, vector environment or `GraphEnv` on each call.
         actors: Ray actors that step the environments, with weights that lag. That suits
-            `IMPALAAgent` and agents with replay.
+            `IMPALAAgent` and agents with replay; other on-policy agents refuse them.
     """
     source = EnvSource(env or EnvSettings(), make_env)
     remote = actors if actors and actors.actors else None
@@ -76,7 +76,10 @@ def _resolve(settings: AgentSettings, source: EnvSource, has_actors: bool) -> Ag
         raise UserError("--driver=compiled runs in one process, so it needs --actors=0")
     if settings.driver == "compiled" and source.graph_env is None:
         raise UserError(f"--driver=compiled is not possible: {source.why_host}")
-    if source.vector_size and settings.num_envs not in (1, source.vector_size):
+    [default] = (
+        x.metadata["default"] for x in dataclasses.fields(settings) if x.name == "num_envs"
+    )
+    if source.vector_size and settings.num_envs not in (1, default, source.vector_size):
         raise UserError(
             f"--num_envs={settings.num_envs}, but the vector environment has {source.vector_size}"
         )
@@ -85,6 +88,20 @@ def _resolve(settings: AgentSettings, source: EnvSource, has_actors: bool) -> Ag
         driver = "host" if source.why_host or has_actors else "compiled"
     num_envs = source.vector_size or settings.num_envs
     return dataclasses.replace(settings, driver=driver, num_envs=num_envs)
+
+
+def _warn_of_no_update(cadence: Cadence, step: int) -> None:
+    first = cadence.next_stop(max(cadence.start, 1) - 1)
+    why = (
+        f"once the --warmup of {cadence.start:,} steps is over"
+        if cadence.start > step
+        else f"because the agent learns once in {cadence.every:,} steps (--rollout_length times "
+        "--num_envs, or --train_every)"
+    )
+    warn(
+        f"no update was made in {step:,} steps, so the policy is untrained. The first is due at "
+        f"step {first:,}, {why}; raise --steps"
+    )
 
 
 def _weight_summaries(pattern: str) -> tf.Tensor:
@@ -136,6 +153,8 @@ class _AgentJob(Job):
     ) -> None:
         self._agent, self._source, self._settings, self._seed = agent, source, settings, seed
         self.eval_every = settings.eval_every
+        self._step_cap = evaluation.step_cap(source, settings.eval_max_steps)
+        self._has_warned_of_cuts = False
         evaluation.require_explorable(source.spec, settings.eval_epsilon)
         self._driver = self._make_driver(actors)
         self._demonstrations = self._read_demonstrations()
@@ -162,29 +181,41 @@ class _AgentJob(Job):
     def advance(self, until: int) -> tuple[int, Totals]:
         return self._driver.advance(until)
 
+    def updates_by(self, step: int) -> int:
+        return self._driver.learner.cadence.updates_by(step)
+
     def evaluate(self) -> dict[str, float]:
-        returns = self._play(self._actor, validation=True)
+        returns, cut = self._play(self._actor, validation=True)
+        if cut and not self._has_warned_of_cuts:
+            self._has_warned_of_cuts = True
+            evaluation.warn_of_cuts(cut, len(returns), self._step_cap, "validation episodes")
         if self._best:
             self._best.offer(self._session, returns.mean())
         return evaluation.return_scores("eval", returns)
 
     def finish(self, folder: Path) -> dict[str, Any]:
         kept, best = self._variables, self._best
-        if best and not best.is_beaten_by(self._session, self._play(self._actor, True).mean()):
+        if best and not best.is_beaten_by(
+            self._session, self._play(self._actor, True).returns.mean()
+        ):
             kept = best.copies
         names = [variable.op.name for variable in self._variables]
         values = dict(zip(names, self._session.run(kept), strict=True))
         export_policy(self._agent.make_policy, self._source.spec, values, folder / "policy")
         # The score is that of the file which users get.
         with contextlib.closing(load_policy(folder / "policy", self._source.spec)) as exported:
-            returns = self._play(exported)
+            returns, cut = self._play(exported)
+        evaluation.warn_of_cuts(cut, len(returns), self._step_cap)
         result: dict[str, Any] = {"driver": self._settings.driver}
-        result |= evaluation.return_scores("eval", returns) | {"eval_episodes": len(returns)}
+        result |= evaluation.return_scores("eval", returns)
+        result |= {"eval_episodes": len(returns), "eval_episodes_cut": cut}
         if best:
-            last = returns if kept is self._variables else self._play(self._actor)
+            last = returns if kept is self._variables else self._play(self._actor).returns
             result |= evaluation.return_scores("last", last) | {"policy_step": int(values["step"])}
-        step = int(self._session.run(self._driver.step))
-        return result | {"updates": self._driver.learner.cadence.updates_by(step)}
+        step, cadence = int(self._session.run(self._driver.step)), self._driver.learner.cadence
+        if not cadence.updates_by(step):
+            _warn_of_no_update(cadence, step)
+        return result | {"updates": cadence.updates_by(step)}
 
     def close(self) -> None:
         self._driver.close()
@@ -214,14 +245,14 @@ class _AgentJob(Job):
         self.fingerprint = found.fingerprint
         return found
 
-    def _play(self, actor: GreedyActor, validation: bool = False) -> np.ndarray:
+    def _play(self, actor: GreedyActor, validation: bool = False) -> evaluation.Played:
         settings = self._settings
         return evaluation.play_episodes(
             actor,
             self._envs,
             settings.validation_episodes if validation else settings.eval_episodes,
             evaluation.episode_seed(self._seed, validation),
-            evaluation.step_cap(self._source, settings.eval_max_steps),
+            self._step_cap,
             self.check_stop,
             settings.eval_epsilon,
         )

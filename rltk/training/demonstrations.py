@@ -9,6 +9,7 @@ from gymnasium import spaces
 from rltk.agents import Learner
 from rltk.data.transitions import Columns, read_transitions, require_rows
 from rltk.envs import EnvSpec, placeholders
+from rltk.envs.faults import convert, observation_checks
 from rltk.envs.spaces import discrete_actions, map_space
 from rltk.errors import UserError
 from rltk.files import PathLike
@@ -96,14 +97,12 @@ def require_row_shape(name: str, column: np.ndarray, spec: tf.TensorSpec) -> Non
 def _fitted(name: str, column: np.ndarray, spec: tf.TensorSpec, space: Any) -> np.ndarray:
     require_row_shape(name, column, spec)
     column = column.reshape(len(column), *spec.shape.as_list())
-    with np.errstate(over="ignore", invalid="ignore"):
-        fitted = np.ascontiguousarray(column, spec.dtype.as_numpy_dtype)
-    is_kept = np.isfinite(fitted) if spec.dtype.is_floating else fitted == column
+    fitted, conversion = convert(name, np.ascontiguousarray(column), spec.dtype.as_numpy_dtype)
+    is_kept = np.isfinite(fitted) & ~conversion.bad
     require_rows(name, column, is_kept, f"a value that {spec.dtype.name} can hold")
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        inside = (fitted >= space.start) & (fitted < space.start + count)
-        require_rows(name, column, inside, f"a value in {space}")
+    if space is not None and not isinstance(space, spaces.Box):
+        [check] = observation_checks(space, fitted)
+        require_rows(name, column, ~check.bad, f"a value in {space}")
     # Environments often stray outside the bounds that they declare for observations.
     elif isinstance(space, spaces.Box) and name.startswith("action"):
         low, high = (bound.astype(fitted.dtype) for bound in (space.low, space.high))

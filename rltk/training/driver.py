@@ -2,12 +2,13 @@
 
 import abc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent
 from rltk.envs import EnvSpec
+from rltk.envs.monitor import EpisodeSums
 from rltk.errors import not_finite
 from rltk.graph import fold_in, make_key, split_key, state_variable
 from rltk.graph.types import TensorLike
@@ -48,17 +49,23 @@ class Driver(abc.ABC):
         """Releases the environments."""
         return None
 
+    def _update_totals(self, sums: Mapping[str, float], start: int, end: int) -> Totals:
+        """From each metric's sum over the updates between two steps. Raises if learning broke."""
+        updates = self.learner.cadence.updates_by(end) - self.learner.cadence.updates_by(start)
+        for name in sorted(sums, key=lambda name: "loss" not in name):
+            if not math.isfinite(sums[name]):
+                raise not_finite(f"the {name}", start, end, "try a lower --learning_rate")
+        return {name: (float(total), updates) for name, total in sums.items()}
+
     def _key(self, stream: str, index: TensorLike) -> tf.Tensor:
         """A key that depends on the seed and a count alone, so no boundary can change it."""
         streams = ("start", "act", "update")
         return fold_in(split_key(make_key(self._seed), 3)[streams.index(stream)], index)
 
 
-def check_metrics(totals: Totals, start: int, end: int) -> None:
-    """Raises `NotFiniteError` if learning broke down between two steps."""
-    for name, (total, _) in sorted(totals.items(), key=lambda item: "loss" not in item[0]):
-        if not math.isfinite(total):
-            raise not_finite(f"the {name}", start, end, "try a lower --learning_rate")
-
-
-NO_ACTION = "the policy had no action to take, because the network gave NaN or a mask allowed none"
+def episode_totals(count: int, sums: EpisodeSums) -> Totals:
+    """The metrics of `count` finished episodes."""
+    return {
+        "episode_return": (float(sums.total_reward), count),
+        "episode_length": (float(sums.length), count),
+    }

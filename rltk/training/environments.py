@@ -3,25 +3,27 @@
 import contextlib
 import dataclasses
 import functools
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium
-import numpy as np
-from gymnasium import spaces
 from gymnasium.envs import registration
 from gymnasium.vector import VectorEnv
 
-from rltk.envs import TWINS, EnvSpec, GraphEnv, atari, minatar
-from rltk.envs.failures import explain_env_error
-from rltk.envs.host import Copies, HostEnvs, Vectorised
+from rltk.envs import TWINS, GraphEnv, atari, inspection, minatar
+from rltk.envs.failures import explained
+from rltk.envs.host import Copies, HostEnvs
 from rltk.envs.registry import graph_env_maker
+from rltk.envs.vector import Vectorised
 from rltk.errors import UserError
 from rltk.settings import EnvSettings
 from rltk.settings.loading import load_callable, load_module
 from rltk.training.graph_batch import GraphBatch
 from rltk.training.graph_env import GymnasiumAdapter
 from rltk.training.signals import children_ignore_ctrl_c
+
+_DEFAULT_STEP_CAP = 10_000
 
 
 class EnvSource:
@@ -35,6 +37,7 @@ class EnvSource:
     Attributes:
         spec: Its spaces, and whether it masks actions.
         time_limit: Its limit on episode length, if one is known.
+        step_cap: The length at which evaluation cuts an episode, unless it is given another.
         vector_size: Its own batch size, if it is a vector environment whose size we cannot choose.
         frames_per_second: The speed at which its pictures should be shown.
         graph_env: Its in-graph form, if it has one.
@@ -57,15 +60,25 @@ class EnvSource:
         self._is_batched = named is not None and graph_env_maker(named) is not None
         self.graph_env: GraphEnv | None = None
         self._adapter: GymnasiumAdapter | None = None
+        self._made = weakref.WeakValueDictionary[int, Any]()
         with contextlib.closing(self._create(1)) as env:
-            self.spec = _probe(env, self.graph_env)
-            limit = getattr(env.spec or self.graph_env, "max_episode_steps", None)
+            self.spec = inspection.probe(env, self.graph_env)
+            layers = inspection.all_layers(env)
+            inspection.refuse_running_statistics(layers)
+            shown = getattr(env.spec or self.graph_env, "max_episode_steps", None)
             if self._is_atari and isinstance(env, gymnasium.Env):
-                limit = limit or atari.longest_game(env)
-            self.time_limit: int | None = settings.max_episode_steps or limit
+                shown = shown or atari.longest_game(env)
+            shown, hidden = (
+                settings.max_episode_steps or shown,
+                inspection.wrapper_time_limit(layers),
+            )
+            self.time_limit: int | None = shown or hidden
+            # A hidden limit may be that of an inner episode, of which a wrapper joins several.
+            self.step_cap: int = shown or max(hidden or 0, _DEFAULT_STEP_CAP)
             self.frames_per_second: float = env.metadata.get("render_fps") or 30
             is_fixed = isinstance(env, VectorEnv) and self._id is None
             self.vector_size: int | None = env.num_envs if is_fixed else None
+        inspection.warn_of_lasting_state(layers, self.spec, lambda: self._create(1))
         twin = _twin_of(self._id)
         if twin and not settings.env_kwargs:
             self.graph_env = twin()
@@ -90,16 +103,31 @@ class EnvSource:
         """
         if self._is_batched and self.graph_env:
             return GraphBatch(self.graph_env, self.spec, num_envs, self.time_limit)
-        first = self._create(num_envs, render, training)
+        first = self.make_env(num_envs, render, training)
         if isinstance(first, VectorEnv):
             return Vectorised(first, self.spec)
-        others = [self._create(1, training=training) for _ in range(num_envs - 1)]
+        others = [self.make_env(training=training) for _ in range(num_envs - 1)]
         return Copies([first, *others], self.spec)
+
+    def make_env(self, num_envs: int = 1, render: bool = False, training: bool = False) -> Any:
+        """A new Gymnasium environment, with every wrapper that the settings ask for.
+
+        `num_envs` matters only to an id that is registered as a vector environment alone.
+        """
+        env = self._create(num_envs, render, training)
+        for member in inspection.members(env):
+            if id(member) in self._made:
+                raise UserError(
+                    f"{self.settings.env} gave the same {type(member).__name__} object twice; "
+                    "training and evaluation each need their own, so make a new one on each call"
+                )
+            self._made[id(member)] = member
+        return env
 
     def _create(self, num_envs: int, render: bool = False, training: bool = False) -> Any:
         limit = self.settings.max_episode_steps or None
         options = self.settings.env_kwargs | ({"render_mode": "rgb_array"} if render else {})
-        try:
+        with explained(f"cannot make {self.settings.env}"):
             with children_ignore_ctrl_c():
                 env = self._unwrapped(num_envs, limit, options)
             if training and self._is_atari and self.settings.life_ends_episode:
@@ -107,10 +135,6 @@ class EnvSource:
             env = self._wrap(env) if self._wrap else env
             if self._is_atari:
                 atari.refuse_second_preprocessing(env)
-        except UserError:
-            raise
-        except Exception as error:
-            raise explain_env_error(f"cannot make {self.settings.env}", error) from error
         if not isinstance(env, gymnasium.Env | VectorEnv):
             flag = "env_wrapper" if self._wrap else "env"
             raise UserError(f"--{flag} gave {type(env).__name__}, not a Gymnasium environment")
@@ -182,33 +206,3 @@ def _twin_of(env_id: str | None) -> type[GraphEnv] | None:
 def _is_vector_only(env_id: str) -> bool:
     entry = gymnasium.registry.get(env_id)
     return entry is not None and entry.entry_point is None
-
-
-def _probe(env: Any, graph_env: GraphEnv | None) -> EnvSpec:
-    """The spec of `env`. Some environments give their first action mask only after a step."""
-    prefix = "single_" if isinstance(env, VectorEnv) else ""
-    try:
-        pair = getattr(env, f"{prefix}observation_space"), getattr(env, f"{prefix}action_space")
-        plain = EnvSpec(*pair)
-        plain.timestep(), plain.action()
-        _, info = env.reset(seed=0)
-        if "action_mask" not in info and isinstance(
-            pair[1], spaces.Discrete | spaces.MultiDiscrete
-        ):
-            env.action_space.seed(0)
-            action = env.action_space.sample()
-            *_, info = _five(env.step(int(action) if np.ndim(action) == 0 else action))
-    except UserError:
-        raise
-    except Exception as error:
-        raise explain_env_error(
-            "the environment failed at its first reset or step", error
-        ) from error
-    declared = graph_env.info_specs if graph_env else getattr(env.unwrapped, "info_specs", {})
-    return EnvSpec(*pair, masked=info.get("action_mask") is not None, info=dict(declared))
-
-
-def _five(result: tuple[Any, ...]) -> tuple[Any, ...]:
-    if len(result) != 5:
-        raise UserError("step() must return observation, reward, terminated, truncated and info")
-    return result

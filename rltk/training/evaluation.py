@@ -1,18 +1,28 @@
 """Scoring a greedy policy on Gymnasium environments."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from rltk.envs import EnvSpec
-from rltk.envs.host import Arrays, HostEnvs
-from rltk.errors import NotFiniteError, UserError
+from rltk.envs.host import HostEnvs
+from rltk.envs.monitor import EpisodeSums, Monitor
+from rltk.envs.reading import Arrays
+from rltk.envs.recording import play
+from rltk.errors import UserError, warn
 from rltk.training.acting import GreedyActor
 from rltk.training.environments import EnvSource
 
 MAX_ENVS = 10
-_DEFAULT_STEP_CAP = 10_000
+
+
+class Played(NamedTuple):
+    """The `returns` of some episodes, and how many of them were `cut` before they had ended."""
+
+    returns: np.ndarray
+    cut: int
 
 
 def episode_seed(run_seed: int, validation: bool = False) -> int:
@@ -22,11 +32,20 @@ def episode_seed(run_seed: int, validation: bool = False) -> int:
 
 def step_cap(source: EnvSource, requested: int) -> int:
     """The length at which evaluation cuts an episode."""
-    return requested or source.time_limit or _DEFAULT_STEP_CAP
+    return requested or source.step_cap
+
+
+def warn_of_cuts(cut: int, episodes: int, cap: int, kind: str = "evaluation episodes") -> None:
+    """Warns if any episodes were `cut`, since their returns then lack the later rewards."""
+    if cut:
+        warn(
+            f"{cut:,} of {episodes:,} {kind} had not ended after {cap:,} steps, and were cut "
+            "there; --eval_max_steps sets that length"
+        )
 
 
 def require_explorable(spec: EnvSpec, epsilon: float) -> None:
-    """Raises `UserError` unless evaluation can take random actions with chance `epsilon`."""
+    """Raises `UserError` unless evaluation can take random actions with probability `epsilon`."""
     if epsilon and not isinstance(spec.action_space, spaces.Discrete):
         raise UserError(f"--eval_epsilon needs Discrete actions, not {spec.action_space}")
 
@@ -39,34 +58,48 @@ def play_episodes(
     max_steps: int,
     before_step: Callable[[], object] = lambda: None,
     epsilon: float = 0.0,
-) -> np.ndarray:
-    """The return of each episode. The i-th starts from seed `first_seed + i`.
+) -> Played:
+    """Plays `episodes` of at most `max_steps`. The i-th starts from seed `first_seed + i`.
 
     Every environment plays one episode at a time, so short episodes are not over-counted. Each
-    action is a random allowed one with chance `epsilon`.
+    action is a random allowed one with probability `epsilon`.
     """
     require_explorable(envs.spec, epsilon)
-    returns = []
-    for played in range(0, episodes, envs.num_envs):
-        timestep, state = envs.reset(first_seed + played), actor.initial_state(envs.num_envs)
-        wanted = np.arange(envs.num_envs) < episodes - played
-        playing, totals = wanted.copy(), np.zeros(envs.num_envs)
-        randoms = [np.random.default_rng([first_seed + played + i, 1]) for i in range(len(wanted))]
-        for _ in range(max_steps):
+    monitor = Monitor(envs.spec, envs.num_envs, during=" of evaluation")
+
+    def play_batch(seed: int, count: int) -> Played:
+        """One episode in each of the first `count` environments."""
+        state = actor.initial_state(envs.num_envs)
+        randoms = [np.random.default_rng([seed + index, 1]) for index in range(envs.num_envs)]
+
+        def act(timestep: Arrays) -> tuple[Arrays, Arrays]:
+            nonlocal state
             before_step()
             action, state = actor.act(timestep, state)
-            if epsilon:
-                action = _explore(action, timestep, envs.spec, epsilon, randoms)
-            result = envs.step(action)
-            totals += np.where(playing, result.reward, 0)
-            playing &= ~np.logical_or(result.terminated, result.truncated)
-            timestep = result.timestep
-            if not playing.any():
-                break
-        returns.append(totals[wanted])
-    if not np.isfinite(np.concatenate(returns)).all():
-        raise NotFiniteError("a reward was NaN or infinite during evaluation")
-    return np.concatenate(returns)
+            return _explore(
+                action, timestep, envs.spec, epsilon, randoms
+            ) if epsilon else action, []
+
+        playing, returns, cut = np.arange(envs.num_envs) < count, np.zeros(envs.num_envs), 0
+        sums = EpisodeSums(np.zeros(envs.num_envs), np.zeros(envs.num_envs))
+        for row, filler in play(envs, envs.reset(seed), act, monitor):
+            steps = 1 if filler is None else ~filler
+            ended = np.logical_or(row.terminated, row.truncated)
+            done = playing & (ended | (sums.length + steps >= max_steps))
+            reward = np.array(row.reward)
+            if not np.isfinite(reward).all():
+                monitor.review()
+            finished, sums = sums.add(reward, done, steps)
+            if done.any():
+                returns, cut = returns + finished.total_reward, cut + int((done & ~ended).sum())
+                if not (playing := playing & ~done).any():
+                    break
+        return Played(returns[:count], cut)
+
+    starts = range(0, episodes, envs.num_envs)
+    batches = [play_batch(first_seed + start, episodes - start) for start in starts]
+    monitor.review()
+    return Played(np.concatenate([x.returns for x in batches]), sum(x.cut for x in batches))
 
 
 def _explore(

@@ -1,7 +1,6 @@
 """The real game that a planner plays, and its record."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +10,18 @@ from gymnasium import spaces
 
 from rltk.data import write_transitions
 from rltk.envs import EnvSpec
-from rltk.envs.failures import explain_env_error
-from rltk.envs.spaces import bounded_entries, map_space
-from rltk.errors import NotFiniteError, UserError, warn
-from rltk.graph import TimeStep, Transition
-from rltk.graph.nests import leaves, pack_leaves
+from rltk.envs.host import Copies
+from rltk.envs.monitor import EpisodeSums, Monitor
+from rltk.envs.reading import Info
+from rltk.envs.recording import Recorder, play
+from rltk.envs.spaces import bounded_entries
+from rltk.errors import warn
+from rltk.graph import TimeStep
+from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.reports.animation import GifRecorder
 from rltk.training.columns import column_names
 
 _MAX_RECORD_BYTES = 2**31
-
-
-@contextlib.contextmanager
-def explained(doing: str = "the environment failed") -> Iterator[None]:
-    """Reports what an environment raises as one plain message."""
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:
-        raise explain_env_error(doing, error) from error
 
 
 class Games:
@@ -39,14 +30,12 @@ class Games:
     With `life_ends_episode`, the record calls a lost life terminal, as agents see it in training.
 
     Attributes:
-        observation: What the environment last gave.
-        info: What came with it.
-        timestep: The two as arrays without a batch axis.
         length: The steps of the open game.
         total: Its return so far.
         returns: The return of each finished game.
         lengths: Their steps.
         terminations: How many of them reached a terminal state.
+        cut: How many of them had not ended after `max_steps`.
     """
 
     def __init__(
@@ -59,19 +48,34 @@ class Games:
     ) -> None:
         self.env, self.max_steps = env, max_steps
         self._spec, self._first_seed, self._life_ends_episode = spec, first_seed, life_ends_episode
-        self._specs = spec.transition()
-        sizes = [x.dtype.size * x.shape.num_elements() for x in leaves(self._specs)]
-        self._rows: list[list[Any]] = []
+        self._envs, self._timestep_specs = Copies([env], spec, restarts=False), spec.timestep()
+        self._monitor, self._recorder = Monitor(spec, 1), Recorder(spec.transition(), 1)
+        sizes = [x.dtype.size * x.shape.num_elements() for x in leaves(spec.transition())]
         self._max_rows = _MAX_RECORD_BYTES // sum(sizes)
         self.returns: list[float] = []
         self.lengths: list[int] = []
-        self.terminations, self.length, self.total = 0, 0, 0.0
+        self.terminations, self.cut, self.length, self.total = 0, 0, 0, 0.0
         self._begin()
+
+    @property
+    def observation(self) -> Any:
+        """What the environment last gave."""
+        return self._envs.latest[0][0]
+
+    @property
+    def info(self) -> Info:
+        """What came with the `observation`."""
+        return self._envs.latest[1][0]
+
+    @property
+    def timestep(self) -> TimeStep:
+        """Where the open game stands, as a batch of one."""
+        return pack_leaves(self._timestep_specs, self._timestep)
 
     def allows(self, action: np.ndarray) -> bool:
         """Whether the mask, if there is one, allows `action`."""
-        mask = self.timestep.action_mask
-        return mask is None or mask[action - getattr(self._spec.action_space, "start", 0)]
+        start = getattr(self._spec.action_space, "start", 0)
+        return not self._spec.masked or self.timestep.action_mask[0, action - start]
 
     def idle_action(self) -> np.ndarray:
         """The first allowed action, or the centre of a Box."""
@@ -83,73 +87,53 @@ class Games:
 
     def step(self, action: np.ndarray) -> bool:
         """Plays `action`. Returns whether it ended the game, in which case the next has begun."""
-        before, lives = self.timestep, self.info.get("lives", 0)
-        with explained():
-            result = self.env.step(_own_action(self._spec.action_space, action))
-            observation, reward, terminated, truncated, info = result
-            self._see(observation, info, first=False)
-            self.length, self.total = self.length + 1, self.total + float(reward)
-        if not np.isfinite(self.total):
-            raise NotFiniteError(f"a reward was NaN or infinite at step {self.length:,} of a game")
-        self._spec.require_info(info)
-        truncated = truncated or self.length >= self.max_steps
-        lost = self._life_ends_episode and 0 < info.get("lives", 0) < lives
-        declared = {name: np.array(info[name]) for name in self._spec.info}
-        if len(self._rows) < self._max_rows:
-            outcome = reward, terminated or lost, truncated
-            self._rows.append(
-                leaves(Transition(before, action, *outcome, self.timestep, (), declared))
-            )
-        if terminated or truncated:
-            self.returns.append(self.total)
-            self.lengths.append(self.length)
-            self.terminations += bool(terminated)
+        self._action, lives = [np.array([action])], self.info.get("lives", 0)
+        row, _ = next(self._steps)
+        [reward], [terminated], [truncated] = row.reward, row.terminated, row.truncated
+        is_cut = self.length + 1 >= self.max_steps and not (terminated or truncated)
+        done = terminated or truncated or is_cut
+        lost = self._life_ends_episode and 0 < self.info.get("lives", 0) < lives
+        if len(self._recorder.rows) < self._max_rows:
+            truncated = truncated or self.length + 1 >= self.max_steps
+            self._recorder.add(row._replace(terminated=[terminated or lost], truncated=[truncated]))
+        finished, (self.length, self.total) = EpisodeSums(self.length, self.total).add(reward, done)
+        self._timestep = row.next_timestep
+        if done:
+            self.returns.append(finished.total_reward)
+            self.lengths.append(finished.length)
+            self.terminations, self.cut = self.terminations + terminated, self.cut + is_cut
             self._begin()
-        return terminated or truncated
+        return done
+
+    def review(self) -> None:
+        """Raises `UserError` if the environment has given a bad value. Call it before reporting."""
+        self._monitor.review(self._timestep)
 
     def save(self, path: Path) -> None:
-        """Writes the transitions played so far."""
-        if sum(self.lengths) + self.length > len(self._rows):
-            warn(f"{path} holds only the first {len(self._rows):,} steps, to bound memory")
-        pairs = zip(zip(*self._rows, strict=True), leaves(self._specs), strict=True)
-        columns = (np.array(column, spec.dtype.as_numpy_dtype) for column, spec in pairs)
-        write_transitions(path, column_names(pack_leaves(self._specs, columns)))
+        """Writes the transitions played so far, and forgets them."""
+        if sum(self.lengths) + self.length > (kept := len(self._recorder.rows)):
+            warn(f"{path} holds only the first {kept:,} steps, to bound memory")
+        write_transitions(path, column_names(map_leaves(lambda x: x[:, 0], self._recorder.take())))
 
     def _begin(self) -> None:
-        self.length, self.total = 0, 0.0
-        with explained():
-            self._see(*self.env.reset(seed=self._first_seed + len(self.returns)), first=True)
-
-    def _see(self, observation: Any, info: dict[str, Any], first: bool) -> None:
-        self.observation, self.info, mask = observation, info, None
-        if self._spec.masked:
-            given, size = info.get("action_mask"), self._specs.timestep.action_mask.shape
-            mask = np.ones(size, bool) if given is None else np.array(given, bool)
-        # Copied, since an environment may reuse its observation's memory.
-        parts = map_space(lambda _, x: np.array(x), self._spec.observation_space, observation)
-        self.timestep = TimeStep(parts, first, mask)
+        self.total = 0.0
+        self._timestep = self._envs.reset(self._first_seed + len(self.returns))
+        self._steps = play(self._envs, self._timestep, lambda _: (self._action, []), self._monitor)
 
 
 def film_game(
     env: gymnasium.Env,
+    spec: EnvSpec,
     seed: int,
     actions: Sequence[np.ndarray],
     frames_per_second: float,
     gif: Path,
 ) -> None:
     """Plays `actions` again from `seed`, and records them as an animated GIF."""
-    recorder = GifRecorder(frames_per_second)
-    with explained("cannot draw the game"):
-        env.reset(seed=seed)
-        for action in [None, *actions]:
-            if action is not None:
-                env.step(_own_action(env.action_space, action))
-            frame: Any = env.render()
-            if not isinstance(frame, np.ndarray):
-                raise UserError("the environment does not draw rgb_array pictures")
-            recorder.add(frame)
+    envs, recorder = Copies([env], spec, restarts=False), GifRecorder(frames_per_second)
+    envs.reset(seed)
+    recorder.add(envs.picture())
+    for action in actions:
+        envs.step([np.array([action])])
+        recorder.add(envs.picture())
     recorder.save(gif)
-
-
-def _own_action(space: spaces.Space, action: np.ndarray) -> Any:
-    return int(action) if isinstance(space, spaces.Discrete) else np.array(action, space.dtype)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.envs import EnvSpec, GraphEnv, placeholders
-from rltk.envs.host import Arrays, HostEnvs, HostStep
-from rltk.graph import TimeStep, where_rows
+from rltk.envs import EnvSpec, GraphEnv, faults, placeholders, reset_graph_env, step_graph_env
+from rltk.envs.host import HostEnvs, HostStep
+from rltk.envs.reading import Arrays
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.training.sessions import flat_callable, open_session
 
@@ -15,8 +15,7 @@ from rltk.training.sessions import flat_callable, open_session
 class GraphBatch(HostEnvs):
     """All rows share one key, so a seed starts the whole batch, as in a vector environment.
 
-    It suits an `env` that gives exactly the tensors of `spec`, and whose draws for one row do not
-    depend on the size of the batch.
+    It suits an `env` whose draws for one row do not depend on the size of the batch.
     """
 
     def __init__(self, env: GraphEnv, spec: EnvSpec, num_envs: int, time_limit: int | None) -> None:
@@ -24,24 +23,25 @@ class GraphBatch(HostEnvs):
         self._env = env
         with tf.Graph().as_default():
             step_key, reset_key = (tf.placeholder(tf.int32, [2]) for _ in range(2))
-            state, observation = env.reset(reset_key, num_envs)
-            lengths = tf.zeros([num_envs], tf.int32)
-            start = (
-                (state, lengths),
-                TimeStep(observation, tf.constant(self._all), env.action_mask(state)),
-            )
+            state, timestep = reset_graph_env(env, reset_key, num_envs)
+            start = (state, tf.zeros([num_envs], tf.int32)), timestep
             self._carried = map_leaves(lambda x: tf.placeholder(x.dtype, x.shape), start[0])
-            action = placeholders(spec.action(), num_envs)
-            result, lengths = env.step(self._carried[0], action, step_key), self._carried[1] + 1
-            truncated = lengths >= (time_limit or tf.int32.max)
-            if result.truncated is not None:
-                truncated |= result.truncated
-            mask = env.action_mask(result.state)
-            reached = TimeStep(result.observation, tf.constant(self._none), mask)
-            going_on = (result.state, lengths), reached
-            after = where_rows(result.terminated | truncated, start, going_on)
-            info = [(result.info or {})[name] for name in sorted(spec.info)]
-            outcome = result.reward, result.terminated, truncated, info
+            action, lengths = placeholders(spec.action(), num_envs), self._carried[1] + 1
+            stepped = step_graph_env(
+                env,
+                self._carried[0],
+                action,
+                step_key,
+                out_of_time=lengths >= (time_limit or tf.int32.max),
+                reset_key=reset_key,
+            )
+            result, self._checks = stepped.result, stepped.checks
+            going_on = (result.state, lengths), stepped.reached
+            lengths = tf.where_v2(result.terminated | result.truncated, 0, lengths)
+            after = (stepped.state, lengths), stepped.timestep
+            info = [result.info[name] for name in sorted(spec.info)]
+            failed = faults.first_failure(self._checks)
+            outcome = failed, result.reward, result.terminated, result.truncated, info
             fetches = leaves((going_on, after, outcome))
             feeds = leaves((step_key, reset_key, self._carried, action))
             self._session = open_session()
@@ -58,7 +58,9 @@ class GraphBatch(HostEnvs):
         rows = map(np.asarray, actions, self._action_dtypes)
         outputs = self._step(*self._keys(), *self._state, *rows)
         size = self._carried_size + self._timestep_size
-        reward, terminated, truncated, *info = outputs[2 * size :]
+        failed, reward, terminated, truncated, *info = outputs[2 * size :]
+        if failed < len(self._checks):
+            raise self._checks[failed].error()
         reached = self._carry(outputs[:size])
         if self.before_restart and (terminated | truncated).any():
             self.before_restart()

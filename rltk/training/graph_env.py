@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 from gymnasium.envs.registration import load_env_creator
 
-from rltk.envs import GraphEnv, placeholders
+from rltk.envs import GraphEnv, placeholders, step_graph_env
 from rltk.envs.spaces import map_space, tensor_specs
 from rltk.errors import UserError
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
@@ -38,15 +38,20 @@ class GymnasiumAdapter(gymnasium.Env):
             start, observation = env.reset(key, 1)
             self._layout = state = map_leaves(lambda x: tf.placeholder(x.dtype, x.shape), start)
             action = placeholders(tensor_specs(env.action_space), 1)
-            result = env.step(state, action, key)
-            truncated = tf.zeros([1], tf.bool) if result.truncated is None else result.truncated
-            ends = [result.reward, result.terminated, truncated]
-            info = (result.info or {}) | {"action_mask": env.action_mask(result.state)}
+            result = step_graph_env(env, state, action, key).result
+            ends = [result.reward, result.terminated, result.truncated]
+            # Observations and masks stay as they are, for the host to read like any others.
+            info = result.info | {"action_mask": env.action_mask(result.state)}
             start_info = {"action_mask": env.action_mask(start)}
             session, feeds = open_session(), leaves((key, state, action))
             self._reset = _Call(session, [key], start, observation, [], start_info)
             self._step = _Call(session, feeds, result.state, result.observation, ends, info)
         self._action_dtypes = [part.dtype.as_numpy_dtype for part in leaves(action)]
+
+    @property
+    def graph_state(self) -> Any:
+        """The `GraphEnv`'s state, as arrays with a batch of one; `None` before `reset`."""
+        return None if self._state is None else pack_leaves(self._layout, self._state)
 
     def copy(self, render_mode: str | None = None) -> Self:
         """Another environment, with its own episodes and random numbers. It builds no graph."""
@@ -80,7 +85,7 @@ class GymnasiumAdapter(gymnasium.Env):
         """A picture of the state, or `None` without a `render_mode` or before `reset`."""
         if self.render_mode is None or self._state is None:
             return None
-        return self.graph_env.render(pack_leaves(self._layout, [part[0] for part in self._state]))
+        return self.graph_env.render(map_leaves(lambda part: part[0], self.graph_state))
 
     def _begin(self, render_mode: str | None) -> None:
         if render_mode and render_mode not in self.metadata["render_modes"]:

@@ -5,12 +5,14 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent, after_running
 from rltk.envs import placeholders
-from rltk.envs.host import Arrays, HostEnvs
+from rltk.envs.host import HostEnvs
+from rltk.envs.reading import Arrays
 from rltk.graph import Transition
 from rltk.graph.nests import leaves
+from rltk.training.acting import explain_failed_act
 from rltk.training.collector import Collector
 from rltk.training.denormals import without_denormals
-from rltk.training.driver import Driver, check_metrics
+from rltk.training.driver import Driver, episode_totals
 from rltk.training.job import Totals
 from rltk.training.sessions import flat_callable
 
@@ -25,7 +27,6 @@ class FedDriver(Driver):
         """Builds learning, from blocks with these `specs` for one row."""
         self._clock, self._update_index = tf.placeholder(tf.int64, []), tf.placeholder(tf.int64, [])
         self._block = placeholders(specs, None, self.num_envs)
-        self._reward_column = [x is specs.reward for x in leaves(specs)].index(True)
         with tf.control_dependencies([self.step.assign(self._clock, read_value=False)]):
             observe = self.learner.observe(self._block)
         self._observed = after_running([observe], {"": self._clock})[""]
@@ -42,10 +43,10 @@ class FedDriver(Driver):
         if self._step:
             session.run(self.learner.truncate_episodes())
 
-    def feed(self, block: Arrays) -> None:
+    def feed(self, block: Transition) -> None:
         """Counts a block's steps, shows it to the learner, and makes the updates that are due."""
-        self._step += block[self._reward_column].size
-        self._observe(np.array(self._step), *block)
+        self._step += block.reward.size
+        self._observe(np.array(self._step), *leaves(block))
         done, self._updates = self._updates, self.learner.cadence.updates_by(self._step)
         self._values += [self._learn(np.array(index)) for index in range(done, self._updates)]
 
@@ -53,8 +54,8 @@ class FedDriver(Driver):
         """What `advance` returns: `totals`, with the updates' metrics since the last call."""
         values, self._values = self._values, []
         sums = np.array(values, np.float64).reshape(-1, len(self._metrics)).sum(axis=0).tolist()
-        totals |= {name: (x, len(values)) for name, x in zip(self._metrics, sums, strict=True)}
-        check_metrics(totals, self._reported, self._step)
+        metrics = dict(zip(self._metrics, sums, strict=True))
+        totals |= self._update_totals(metrics, self._reported, self._step)
         self._reported = self._step
         return self._step, totals
 
@@ -82,8 +83,10 @@ class HostDriver(FedDriver):
                 stop = min(cadence.next_stop(self._step), until, self._step + _BLOCK_SIZE)
                 self.feed(collector.collect(self._step, stop))
         except tf.errors.InvalidArgumentError as error:
-            raise collector.explain(error) from error
-        return self.report(collector.monitor.take_totals())
+            # The environment's faults come first.
+            collector.monitor.review()
+            raise explain_failed_act([], error) from error
+        return self.report(episode_totals(*collector.monitor.take_episodes()))
 
     def close(self) -> None:
         self._envs.close()

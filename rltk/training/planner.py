@@ -10,21 +10,24 @@ import tensorflow.compat.v1 as tf
 from rltk import planning
 from rltk.agents import Policy, PolicyStep
 from rltk.envs import EnvSpec, placeholders
-from rltk.envs.failures import explain_env_error
+from rltk.envs.failures import explain_env_error, explained
 from rltk.errors import NotFiniteError, UserError, warn
 from rltk.files import policy_folder, user_path
 from rltk.graph import TimeStep, fold_in, make_key
-from rltk.graph.nests import leaves, map_leaves
+from rltk.graph.nests import leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.planning.search import FREE_MOVES
 from rltk.settings import PlaySettings, SwarmSettings
 from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
-from rltk.training.games import Games, explained
+from rltk.training.games import Games
 from rltk.training.graph_env import GymnasiumAdapter
 from rltk.training.sessions import NestCallable
 
-_NOT_FINITE = "a reward or an observation was NaN or infinite in the simulator"
+_NOT_FINITE = (
+    "in the simulator, a reward or an observation was NaN or infinite, or a value did not fit "
+    "its space"
+)
 
 
 class Plan(NamedTuple):
@@ -134,6 +137,7 @@ class GamePlanner:
         """Searches from the open game. The run's `step` chooses the random draws."""
         result = self._search(games, step, games.max_steps - games.length)
         if not result.samples:
+            games.review()
             raise UserError("the game goes on, but its action mask allows no action")
         if isinstance(result, planning.Decision):
             return Plan([result.action] * self._repeat, self._repeat, 1, int(result.samples))
@@ -147,6 +151,8 @@ class GamePlanner:
         try:
             result = self._call((self._root(games), step, steps_left))
         except tf.errors.OpError as error:
+            # A fault of the real game is the likelier cause, and can be named exactly.
+            games.review()
             failure = getattr(self.simulator, "failure", None)
             if isinstance(failure, Exception) and not isinstance(failure, UserError):
                 raise explain_env_error("the simulator failed", failure) from failure
@@ -158,6 +164,7 @@ class GamePlanner:
                 f"the search failed: {error.message.strip().splitlines()[0]}"
             ) from error
         if not result.is_finite:
+            games.review()
             raise NotFiniteError(_NOT_FINITE)
         return result
 
@@ -166,14 +173,14 @@ class GamePlanner:
             with explained("cannot save the game's state"):
                 return self.simulator.capture(games.env, games.observation, games.info)
         game: Any = games.env.unwrapped
-        state = game._state if isinstance(game, GymnasiumAdapter) else np.array([game.state])
-        observation, _, mask = map_leaves(lambda x: np.array([x]), games.timestep)
+        state = game.graph_state if isinstance(game, GymnasiumAdapter) else np.array([game.state])
+        observation, _, mask = games.timestep
         return planning.Position(state, observation, mask)
 
 
 def make_game(source: EnvSource, render: bool = False) -> Any:
     """One plain environment from `source`."""
-    env = source._create(1, render)
+    env = source.make_env(render=render)
     if hasattr(env, "num_envs"):
         env.close()
         raise UserError(

@@ -12,14 +12,17 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import planning
+from rltk.envs.failures import filming
+from rltk.envs.monitor import EpisodeSums
 from rltk.errors import UserError, warn
 from rltk.graph import state_variable
 from rltk.planning.priors import require_plannable
 from rltk.settings import PlaySettings, SwarmSettings
 from rltk.training import evaluation
+from rltk.training.driver import episode_totals
 from rltk.training.environments import EnvSource
 from rltk.training.games import Games, film_game
-from rltk.training.job import Job, Totals
+from rltk.training.job import Job, Totals, add_totals
 from rltk.training.planner import GamePlanner, make_game
 from rltk.training.stores import VariableStore
 
@@ -96,33 +99,34 @@ class SwarmJob(Job):
 
     def advance(self, until: int) -> tuple[int, Totals]:
         games, counts = self._games, self._counts
-        values: dict[str, list[float]] = collections.defaultdict(list)
+        totals: Totals = {}
         while counts.steps < until and not self.is_done:
             if self._planned and not games.allows(self._planned[0]):
                 self._planned.clear()
             if not self._planned or counts.steps >= counts.next_search:
-                self._plan(values)
+                self._plan(totals)
             self._played.append(self._planned.popleft())
             counts.steps += 1
             total = games.returns[-1] if (ended := games.step(self._played[-1])) else games.total
-            values["return_so_far"].append(total)
+            add_totals(totals, {"return_so_far": (total, 1)})
             if ended:
                 self._planned.clear()
-                values["episode_return"].append(total)
-                values["episode_length"].append(games.lengths[-1])
+                add_totals(totals, episode_totals(1, EpisodeSums(games.lengths[-1], total)))
                 self.is_done = len(games.returns) >= self._play.eval_episodes
             if not self._planned:
                 self._check_promise(total)
+        games.review()
         actions = np.reshape([*self._played, *self._planned], [-1, *self._action_shape])
         state = map(np.asarray, (actions, dataclasses.astuple(counts), self._reward()))
         self._store.write(self._session, dict(zip(self._store.names, state, strict=True)))
-        return counts.steps, {name: (sum(x), len(x)) for name, x in values.items()}
+        return counts.steps, totals
 
     def finish(self, folder: Path) -> dict[str, Any]:
         games, counts, simulator = self._games, self._counts, self._planner.simulator
         if not self.is_done:
             scored = "the finished ones" if games.returns else "the open game"
             warn(f"--steps ran out before the games did; the score is that of {scored}")
+        evaluation.warn_of_cuts(games.cut, len(games.returns), games.max_steps, "games")
         if counts.steps:
             games.save(folder / "transitions.npz")
         if self._play.gif:
@@ -131,6 +135,7 @@ class SwarmJob(Job):
         result |= evaluation.return_scores("eval", np.array(games.returns or [games.total]))
         result |= {
             "eval_episodes": len(games.returns),
+            "eval_episodes_cut": games.cut,
             "eval_returns": games.returns,
             "eval_terminations": games.terminations,
             "samples": counts.samples,
@@ -146,7 +151,7 @@ class SwarmJob(Job):
     def close(self) -> None:
         self._resources.close()
 
-    def _plan(self, values: dict[str, list[float]]) -> None:
+    def _plan(self, totals: Totals) -> None:
         games, counts = self._games, self._counts
         if games.length < self._play.skip_steps:
             self._planned.append(games.idle_action())
@@ -160,7 +165,7 @@ class SwarmJob(Job):
         counts.moves += plan.moves
         counts.samples += plan.samples
         counts.most_samples = max(counts.most_samples, plan.samples)
-        values["samples"].append(plan.samples)
+        add_totals(totals, {"samples": (plan.samples, 1)})
 
     def _check_promise(self, total: float) -> None:
         promise, self._promise = self._promise, None
@@ -175,8 +180,6 @@ class SwarmJob(Job):
 
     def _film(self, path: Path) -> None:
         actions = self._played[: self._games.lengths[0]] if self._games.lengths else self._played
-        try:
-            with contextlib.closing(make_game(self._source, render=True)) as env:
-                film_game(env, self._first_seed, actions, self._source.frames_per_second, path)
-        except UserError as error:
-            warn(f"no {path.name}: {error}")
+        source = self._source
+        with filming(path), contextlib.closing(make_game(source, render=True)) as env:
+            film_game(env, source.spec, self._first_seed, actions, source.frames_per_second, path)

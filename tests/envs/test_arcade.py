@@ -130,3 +130,8 @@ def test_minatar_has_the_papers_settings_and_draws_ordinary_pictures():
     assert source.spec.action_space.n == 6
     game = gymnasium.make(gymnasium.spec("MinAtar/Asterix-v0")).unwrapped.game
     assert (game.sticky_action_prob, game.env.ramping) == (0.1, True)
+
+
+def test_a_game_without_an_idle_action_plays():
+    observations, _ = play(source_of("ALE/Backgammon-v5").host_envs(1), 0, [0, 1, 2])
+    assert observations.shape == (4, 84, 84, 1)

@@ -6,12 +6,13 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
 from gymnasium.wrappers import TransformObservation
 
 from rltk.agents import DQNAgent
-from rltk.envs import encode_observation
+from rltk.envs import EnvSpec, encode_observation
+from rltk.envs.recording import Recorder
+from rltk.graph import Transition
 from rltk.replay import FrameReplay, merge_time
 from rltk.settings import DQNSettings, EnvSettings
 from rltk.training import EnvSource
 from rltk.training.host import HostDriver
-from rltk.training.recorder import Recorder
 from rltk.training.sessions import NestCallable
 from tests.support import Counter, Nested, initialise
 
@@ -65,11 +66,14 @@ def test_a_natively_vectorised_environment(session):
 
 
 def test_an_environment_that_runs_far_ahead_skips_whole_episodes():
-    recorder = Recorder(2)
-    for step in range(60_000):
-        recorder.add([np.array([0, step % 100])], np.array([step % 2 == 0, step % 100 == 0]))
-    [column] = recorder.take([int])
-    np.testing.assert_array_equal(column[:, 1], np.arange(30_000) % 99 + 1)
+    recorder = Recorder(
+        Transition(None, None, *EnvSpec(*[spaces.Discrete(2)] * 2).transition()[2:5], None), 2
+    )
+    for step in range(30_000):
+        row = Transition([], [], [0, step % 100], [False] * 2, [False] * 2, [], [], [])
+        recorder.add(row, np.array([step % 2 == 0, step % 100 == 0]))
+    column = recorder.take().reward
+    np.testing.assert_array_equal(column[:, 1], np.arange(15_000) % 99 + 1)
 
 
 @pytest.mark.parametrize(

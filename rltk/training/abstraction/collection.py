@@ -2,9 +2,9 @@
 
 import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -13,21 +13,25 @@ from rltk import sampling
 from rltk.abstraction import TabularMDP, value_iteration
 from rltk.data.transitions import Columns
 from rltk.envs import EnvSpec, FiniteWorld
-from rltk.envs.host import Arrays, HostEnvs
+from rltk.envs.host import HostEnvs
+from rltk.envs.monitor import Monitor
+from rltk.envs.reading import Arrays
+from rltk.envs.recording import Recorder, play
 from rltk.envs.spaces import discrete_actions
 from rltk.errors import UserError
 from rltk.files import policy_folder
-from rltk.graph.nests import leaves, name_leaves, pack_leaves
+from rltk.graph import Transition
+from rltk.graph.nests import leaves, map_leaves, name_leaves
 from rltk.memory import require_memory
 from rltk.training.columns import column_names
 from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
 from rltk.training.graph_batch import GraphBatch
-from rltk.training.recorder import Recorder
 from rltk.training.sessions import NestCallable, open_session
 
 _NUM_ENVS = 16
 _ROWS_AT_ONCE = 512
+_VALUES = ("q_values", "next_q_values")
 
 
 class _Teacher(Protocol):
@@ -82,7 +86,7 @@ def collect_transitions(
         rows: How many transitions.
         policies: For each task, a finished DQN run. Without them, the environments must be
             `FiniteWorld`s, whose exact Q-values are used.
-        epsilon: The chance of a random action.
+        epsilon: The probability of a random action.
         gamma: The discount of exact Q-values.
         seed: Of the episodes and the random actions.
 
@@ -93,21 +97,21 @@ def collect_transitions(
     values = tf.TensorSpec([len(sources), len(discrete_actions(spec))], tf.float32)
     if policies and len(policies) != len(sources):
         raise UserError(f"--policy names {len(policies)} runs, for {len(sources)} tasks")
-    layout = spec.transition([values, values])
+    layout = spec.transition(dict.fromkeys(_VALUES, values))
     size = sum(item.dtype.size * item.shape.num_elements() for item in leaves(layout))
     require_memory("collecting", rows * size, "lower --rows")
-    arrays = [np.zeros((rows, *item.shape), item.dtype.as_numpy_dtype) for item in leaves(layout)]
-    table = pack_leaves(layout, arrays)
+    table = map_leaves(lambda x: np.zeros((rows, *x.shape), x.dtype.as_numpy_dtype), layout)
     bounds = np.linspace(0, rows, len(sources) + 1).astype(int)
     for task, (start, stop) in enumerate(itertools.pairwise(bounds)):
         with contextlib.ExitStack() as stack:
             envs, teachers = _open(sources, task, policies, gamma, stack)
             choose = _explorer(spec, epsilon, stack)
             streams = np.array_split(np.arange(start, stop), envs.num_envs)
-            _play(envs, teachers, task, choose, random, arrays, streams)
+            blocks = _play(envs, teachers, task, choose, random, layout, len(streams[0]))
+            _fill(table, blocks, streams)
         last = [stream[-1] for stream in streams if len(stream)]
         table.truncated[last] |= ~table.terminated[last]
-    return column_names(table) | dict(zip(("q_values", "next_q_values"), table.extras, strict=True))
+    return column_names(table) | {name: table.extras[name] for name in _VALUES}
 
 
 def label_with_policies(columns: Columns, spec: EnvSpec, policies: Sequence[Path]) -> Columns:
@@ -175,24 +179,38 @@ def _play(
     task: int,
     choose: NestCallable,
     random: np.random.Generator,
-    arrays: Arrays,
-    streams: list[np.ndarray],
-) -> None:
-    """Fills the rows of `arrays` in each of `streams` with one environment's steps."""
-    # Larger seeds are left to evaluation.
-    timestep, recorder = envs.reset(int(random.integers(2**30))), Recorder(envs.num_envs)
-    first_action, time = discrete_actions(envs.spec).start, 0
-    while time < len(streams[0]):
+    specs: Transition,
+    steps: int,
+) -> Iterator[Transition]:
+    """Blocks of `steps` steps in all, with every teacher's values as their extras."""
+    first_action = discrete_actions(envs.spec).start
+
+    def act(timestep: Arrays) -> tuple[Arrays, Arrays]:
         values = np.stack([teacher.values(timestep) for teacher in teachers], 1)
         mask = timestep[-1] if envs.spec.masked else None
         index = choose((values[:, task], mask, random.integers(2**31, size=2)))
-        result = envs.step([index + first_action])
-        next_values = np.stack([each.next_values(index, result.reached) for each in teachers], 1)
-        row: list[Any] = [*timestep, index + first_action, *result[:3], *result.reached]
-        recorder.add([*row, values, next_values, *result.info], result.filler)
-        timestep = result.timestep
-        if recorder.rows:
-            places = [stream[time] for stream in streams if time < len(stream)]
-            for array, batch in zip(arrays, recorder.rows.pop(), strict=True):
-                array[places] = batch[: len(places)]
-            time += 1
+        return [index + first_action], [values]
+
+    recorder, monitor = Recorder(specs, envs.num_envs), Monitor(envs.spec, envs.num_envs)
+    # Larger seeds are left to evaluation.
+    played = play(envs, envs.reset(int(random.integers(2**30))), act, monitor)
+    for start in range(0, steps, _ROWS_AT_ONCE // _NUM_ENVS):
+        while len(recorder.rows) < min(steps - start, _ROWS_AT_ONCE // _NUM_ENVS):
+            row, filler = next(played)
+            index = row.action[0] - first_action
+            next_values = np.stack([x.next_values(index, row.next_timestep) for x in teachers], 1)
+            extras = dict(zip(_VALUES, [*row.extras, next_values], strict=True))
+            recorder.add(row._replace(extras=leaves(extras)), filler)
+        monitor.review()
+        yield recorder.take()
+
+
+def _fill(table: Transition, blocks: Iterator[Transition], streams: list[np.ndarray]) -> None:
+    """Writes each environment's steps to the rows of `table` that its stream lists."""
+    start = 0
+    for block in blocks:
+        stop = start + len(block.reward)
+        for column, values in zip(leaves(table), leaves(block), strict=True):
+            for index, stream in enumerate(streams):
+                column[stream[start:stop]] = values[: len(stream[start:stop]), index]
+        start = stop

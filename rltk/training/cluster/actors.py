@@ -10,14 +10,15 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent
-from rltk.envs.host import Arrays
 from rltk.envs.spaces import row_specs
 from rltk.errors import UserError, warn
-from rltk.graph import make_key, state_variable
+from rltk.graph import Transition, make_key, state_variable
+from rltk.replay import FrameReplay
 from rltk.settings import ActorSettings
 from rltk.training.acting import ActingGraph, explain_failed_act
 from rltk.training.cluster.instance import IN_TRIAL, connected, import_ray
 from rltk.training.collector import Collector
+from rltk.training.driver import episode_totals
 from rltk.training.environments import EnvSource
 from rltk.training.host import FedDriver
 from rltk.training.job import Totals, add_totals
@@ -33,7 +34,7 @@ _MOST_DEATHS = 3
 class Unroll(NamedTuple):
     """A `block` that weights of so many `updates` played, and the `totals` of its episodes."""
 
-    block: Arrays
+    block: Transition
     updates: int
     totals: Totals
 
@@ -56,7 +57,7 @@ class Actor:
         started = time.perf_counter()
         self._store.write(self._session, weights)
         block = self._collector.collect(start, stop)
-        totals = self._collector.monitor.take_totals()
+        totals = episode_totals(*self._collector.monitor.take_episodes())
         return Unroll(
             block, updates, totals | {"actor_seconds": (time.perf_counter() - started, 1)}
         )
@@ -81,7 +82,17 @@ class ActorDriver(FedDriver):
     def __init__(
         self, agent: Agent, source: EnvSource, num_envs: int, seed: int, settings: ActorSettings
     ) -> None:
+        if not agent.learns_from_actors:
+            raise UserError(
+                f"{type(agent).__name__} cannot learn from actors, whose weights lag its own; use "
+                "--actors=0, or IMPALA or an agent with replay"
+            )
         super().__init__(agent, source.spec, num_envs, seed)
+        if settings.actors > 1 and isinstance(getattr(self.learner, "replay", None), FrameReplay):
+            raise UserError(
+                "replay with --n_step, --prioritized, --history or images links each step to the "
+                f"next, and would mix the games of {settings.actors} actors; use --actors=1 or 0"
+            )
         self._ray, self._stack = import_ray(), contextlib.ExitStack()
         self._agent, self._source, self._settings = agent, source, settings
         self._store = VariableStore(self.policy_variables)
@@ -89,7 +100,7 @@ class ActorDriver(FedDriver):
         self.build(self.spec.transition(row_specs(acting.extras)))
         self._starting: dict[Any, _Worker] = {}
         self._owed: dict[Any, _Worker] = {}
-        self._hired = self._waits = 0
+        self._started = self._waits = 0
 
     def start(self, session: tf.Session) -> None:
         super().start(session)
@@ -103,7 +114,7 @@ class ActorDriver(FedDriver):
         if (cpus := self._ray.cluster_resources().get("CPU", 0)) < self._cpus * settings.actors:
             raise UserError(f"--actors={settings.actors}, but the cluster has {cpus:g} CPUs")
         for _ in range(settings.actors):
-            self._hire(deaths=0)
+            self._start_actor(deaths=0)
         starts = list(self._starting)
         while late := self._ray.wait(starts, num_returns=len(starts), timeout=_WAIT_SECONDS)[1]:
             self.check_stop()
@@ -134,11 +145,11 @@ class ActorDriver(FedDriver):
         if late and self._waits % _WAITS_BETWEEN_NOTICES == 0:
             warn(f"{late} actors have not started; has the cluster a free CPU for each?")
 
-    def _hire(self, deaths: int) -> None:
+    def _start_actor(self, deaths: int) -> None:
         kind = self._ray.remote(num_cpus=self._cpus, scheduling_strategy="SPREAD")(Actor)
-        worker, seed = _Worker(kind.remote(), deaths), [self._seed, self._step, self._hired]
+        worker, seed = _Worker(kind.remote(), deaths), [self._seed, self._step, self._started]
         started = worker.handle.start.remote(self._agent, self._source, self.num_envs, seed)
-        self._starting[started], self._hired = worker, self._hired + 1
+        self._starting[started], self._started = worker, self._started + 1
 
     def _ask(self, worker: _Worker) -> None:
         weights, stop = self._store.read(self._session), self.learner.cadence.next_stop(self._step)
@@ -179,4 +190,4 @@ class ActorDriver(FedDriver):
         if worker.deaths + 1 >= _MOST_DEATHS:
             raise UserError(f"an actor died {_MOST_DEATHS} times without an unroll: {error}")
         warn(f"an actor died at step {self._step:,}; starting another")
-        self._hire(worker.deaths + 1)
+        self._start_actor(worker.deaths + 1)
