@@ -16,6 +16,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 import tensorflow_probability as tfp
 import trfl
+from trfl import distribution_ops
 
 from rltk import graph, losses, returns, sampling
 
@@ -241,6 +242,17 @@ def others(x: Inputs) -> Iterator[Pair]:
         yield "assert_rank_and_shape_compatibility", theirs, refuses(check_matrices, tensors)
 
 
+def divergences(x: Inputs) -> Iterator[Pair]:
+    def covariance() -> tf.Tensor:
+        factor = x.normal(B, A, A)
+        return tf.matmul(factor, factor, transpose_b=True) / A + tf.eye(A)
+
+    diagonal = (x.normal(B, A), x.uniform(B, A), x.normal(B, A), x.uniform(B, A), True)
+    for arguments in (diagonal, (x.normal(B, A), covariance(), x.normal(B, A), covariance())):
+        theirs = distribution_ops.factorised_kl_gaussian(*arguments)
+        yield "factorised_kl_gaussian", theirs, sampling.factorised_kl_gaussian(*arguments)
+
+
 def check_matrices(tensors: list[tf.Tensor]) -> None:
     with graph.checked_arguments("check_matrices") as check:
         for tensor in tensors:
@@ -320,6 +332,7 @@ def main() -> int:
         vtrace,
         policy_gradients,
         others,
+        divergences,
         updates,
     )
     worst: dict[str, np.ndarray] = {}
@@ -327,6 +340,7 @@ def main() -> int:
         for name, differences in compare(family):
             worst[name] = np.maximum(worst.get(name, 0), differences)
     names = [name for name, _ in inspect.getmembers(trfl, inspect.isfunction)]
+    names.append("factorised_kl_gaussian")
     failed = [name for name in names if not np.all(worst.get(name, np.nan) <= TOLERANCE)]
     print(f"{'op':40}{'values':>10}{'gradients':>11}")
     for name in names:

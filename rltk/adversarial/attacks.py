@@ -8,6 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.graph import as_key, checked_arguments, fold_in, freeze_collection, split_key, where_rows
 from rltk.graph.indexing import pick
+from rltk.graph.precision import widened
 from rltk.graph.types import Seed, TensorLike
 
 Classifier = Callable[[tf.Tensor], tf.Tensor]
@@ -69,12 +70,15 @@ def pgd(
         step_size: A scalar, in the same units.
         targeted: Aim at a random wrong class, not just away from the label.
         bounds: The least and greatest value of an input.
-        clean_start: The chance that the whole batch starts at `inputs`, not at a random point.
+        clean_start: The probability that the whole batch starts at `inputs`, not at a random point.
         restarts: Attacks to try. Each example keeps one that succeeds, or else the nearest.
         seed: `None`, an int or a stateless key.
         name: Name scope.
     """
-    with checked_arguments("pgd", name) as check, freeze_collection(tf.GraphKeys.UPDATE_OPS):
+    with (
+        checked_arguments("pgd", name, widen=True) as check,
+        freeze_collection(tf.GraphKeys.UPDATE_OPS),
+    ):
         low, high = bounds
         inputs = tf.stop_gradient(
             check.floats("inputs", inputs, "B ...", minimum=low, maximum=high)
@@ -85,8 +89,13 @@ def pgd(
         check.floats("clean_start", clean_start, "", minimum=0, maximum=1)
         check.integers("steps", steps, "", minimum=0)
         check.integers("restarts", restarts, "", minimum=1)
+        dtype = check.half_dtype or inputs.dtype
+
+        def classify(x: tf.Tensor) -> tf.Tensor:
+            return widened(classifier(tf.cast(x, dtype)))
+
         # Outside the loop, where the classifier can make its variables.
-        logits = check.floats("classifier", classifier(inputs), "B K")
+        logits = check.floats("classifier", classify(inputs), "B K")
         if (tf.dimension_value(logits.shape[1]) or 2) < 2:
             raise check.error("classifier", "of at least 2 classes", logits.shape.as_list())
         classes = tf.shape(logits)[1]
@@ -108,7 +117,7 @@ def pgd(
             with tf.GradientTape(watch_accessed_variables=False) as tape:
                 tape.watch(x)
                 # It rises with the cross-entropy, whose gradient a confident model rounds to 0.
-                loss = tf.reduce_logsumexp(others(classifier(x)), 1)
+                loss = tf.reduce_logsumexp(others(classify(x)), 1)
             return step + 1, project(x + sign * step_size * tf.sign(tape.gradient(loss, x)))
 
         def attack(restart: TensorLike) -> tuple[tf.Tensor, tf.Tensor]:
@@ -116,8 +125,8 @@ def pgd(
             noise = tf.random.stateless_uniform(tf.shape(inputs), noise_key, -1, 1, inputs.dtype)
             is_noisy = tf.random.stateless_uniform([], clean_key) >= clean_start
             start = project(inputs + radius * tf.cast(is_noisy, inputs.dtype) * noise)
-            x = tf.while_loop(lambda step, _: step < steps, climb, (0, start), back_prop=False)[1]
-            return x, sign * tf.reduce_max(others(classifier(x)), 1)
+            _, x = tf.while_loop(lambda step, _: step < steps, climb, (0, start), back_prop=False)
+            return x, sign * tf.reduce_max(others(classify(x)), 1)
 
         def keep_better(restart: tf.Tensor, best: tuple[tf.Tensor, tf.Tensor]) -> tuple:
             tried = attack(restart)
@@ -131,7 +140,7 @@ def pgd(
             best = tf.while_loop(
                 lambda i, _: i < restarts, keep_better, (1, best), back_prop=False
             )[1]
-        sample = tf.stop_gradient(best[0], name="adv_training_sample")
+        sample = tf.stop_gradient(tf.cast(best[0], dtype), name="adv_training_sample")
         return Attack(sample, goal if targeted else -tf.ones_like(labels))
 
 

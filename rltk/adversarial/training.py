@@ -10,6 +10,8 @@ import tensorflow.compat.v1 as tf
 from rltk.adversarial.attacks import Attack, Attacker
 from rltk.graph import LossOutput, checked_arguments, moving_summary
 from rltk.graph.indexing import pick
+from rltk.graph.precision import widened
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import Seed, TensorLike
 
 
@@ -64,8 +66,10 @@ def adversarial_loss(
         seed: `None`, an int or a stateless key.
         name: Name scope.
     """
-    with checked_arguments("adversarial_loss", name) as check:
-        inputs = check.floats("inputs", inputs, "B ...")
+    with checked_arguments("adversarial_loss", name, widen=True) as check:
+        inputs = check.narrow(
+            require_rows(check, "inputs", check.floats("inputs", inputs, "B ..."))
+        )
         labels = tf.cast(check.integers("labels", labels, "B"), tf.int32)
         smoothing = check.floats("label_smoothing", label_smoothing, "", minimum=0, maximum=1)
         attack = attacker(lambda x: network(x, False), inputs, labels, is_training, seed)
@@ -84,7 +88,7 @@ def adversarial_loss(
         if is_training:
             variables = tf.trainable_variables() if variables is None else variables
             decayed = [v for v in variables if re.search(decay_pattern, v.name.removesuffix(":0"))]
-            squares = sum(map(tf.nn.l2_loss, decayed), tf.zeros([], loss.dtype))
+            squares = sum((tf.nn.l2_loss(widened(v)) for v in decayed), tf.zeros([], loss.dtype))
             metrics["weight_decay"] = weight_decay * squares
             cost = tf.add(metrics["loss"], metrics["weight_decay"], name="cost")
             if loss_scale != 1:
@@ -92,4 +96,5 @@ def adversarial_loss(
                 cost *= loss_scale
         for key, value in metrics.items() if summaries else ():
             moving_summary(key, value)
+        loss, cost, metrics, logits = check.narrow((loss, cost, metrics, logits))
         return LossOutput(loss, AdversarialExtra(cost, metrics, attack, logits))

@@ -9,6 +9,7 @@ from rltk.bottlenecks.layout import whole_number
 from rltk.bottlenecks.mixtures import Mixture, Posterior, em_step, mixture_posterior
 from rltk.bottlenecks.starts import start_mixture
 from rltk.graph import ArgumentChecker
+from rltk.graph.precision import widened, working_dtype
 from rltk.graph.types import Seed, TensorLike
 
 
@@ -34,6 +35,7 @@ class GaussianMixture(snt.Module):
 
     Attributes:
         means: With `variances` and `weights`, untrained variables made from the first data seen.
+            They are float32 for bfloat16 or float16 data.
     """
 
     def __init__(
@@ -60,9 +62,8 @@ class GaussianMixture(snt.Module):
 
     def em_step(self, data: TensorLike) -> MixtureUpdate:
         """A step of EM on `[N, D]`. In a session, fetching only the scores changes nothing."""
-        step = em_step(
-            self._checked(data), *self.mixture, prior=self._prior, min_variance=self._min_variance
-        )
+        data = widened(self._checked(data))
+        step = em_step(data, *self.mixture, prior=self._prior, min_variance=self._min_variance)
         with tf.control_dependencies([step.objective]):
             return MixtureUpdate(self.assign(step.mixture), step.log_likelihood, step.objective)
 
@@ -70,14 +71,14 @@ class GaussianMixture(snt.Module):
         self, data: TensorLike, key: Seed = None, *, spread: bool = False
     ) -> tf.Operation:
         """The op that assigns the `start_mixture` of `[N, D]`."""
-        data, count, floor = self._checked(data), self.num_components, self._min_variance
+        data, count, floor = widened(self._checked(data)), self.num_components, self._min_variance
         return self.assign(start_mixture(data, count, spread=spread, min_variance=floor, seed=key))
 
     def assign(self, mixture: Mixture) -> tf.Operation:
         """The op that replaces the parameters."""
         if not hasattr(self, "means"):
             self._checked(mixture[0])
-        values = [tf.convert_to_tensor(part, self.means.dtype) for part in mixture]
+        values = [widened(tf.convert_to_tensor(x, dtype_hint=self.means.dtype)) for x in mixture]
         with tf.control_dependencies(values):
             pairs = zip(self.mixture, values, strict=True)
             return tf.group([variable.assign(value) for variable, value in pairs])
@@ -88,7 +89,7 @@ class GaussianMixture(snt.Module):
         width = tf.dimension_value(data.shape[1])
         if not width:
             raise check.error("data", "of a known width", data.shape)
-        self._create_variables(width, data.dtype)
+        self._create_variables(width, working_dtype(data.dtype))
         return data
 
     @snt.once

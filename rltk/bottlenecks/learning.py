@@ -6,6 +6,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.bottlenecks.layout import as_rows, block_axis
 from rltk.graph import ArgumentChecker, LossOutput, as_key, checked_arguments
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import Seed, TensorLike
 
 # Below this many epsilons, smoothing would shrink a code towards zero.
@@ -22,7 +23,8 @@ class QuantizationExtra(NamedTuple):
 class CodebookState(NamedTuple):
     """A codebook, and the moving averages whose ratio it is. Blocks add a first axis M.
 
-    Start with counts of 1 and sums equal to the codebook.
+    Start with counts of 1 and sums equal to the codebook. For a bfloat16 or float16 codebook,
+    the builders return `counts` and `sums` in float32, since rounding would stop them moving.
 
     Attributes:
         codebook: `[K, D]`.
@@ -63,24 +65,26 @@ def quantization_loss(
     Returns:
         The `[...]` loss, whose terms are means over D, and a `QuantizationExtra`.
     """
-    with checked_arguments("quantization_loss", name) as check:
+    with checked_arguments("quantization_loss", name, widen=True) as check:
         x, quantized = check.floats("x", x, "... D"), check.floats("quantized", quantized, "... D")
         cost = check.floats("commitment_cost", commitment_cost, "", minimum=0)
         commitment = tf.reduce_mean(tf.square(x - tf.stop_gradient(quantized)), -1)
         codebook_loss = tf.reduce_mean(tf.square(tf.stop_gradient(x) - quantized), -1)
         loss = cost * commitment + codebook_loss if train_codebook else cost * commitment
-        return LossOutput(loss, QuantizationExtra(commitment, codebook_loss))
+        return check.narrow(LossOutput(loss, QuantizationExtra(commitment, codebook_loss)))
 
 
 def code_perplexity(one_hot: TensorLike, *, name: str | None = None) -> tf.Tensor:
     """How many codes a batch uses in effect, from 1 to K: the exponential of their entropy.
 
-    Shares `[N, K]` give a scalar, and `[N, M, K]` give `[M]`.
+    Shares `[N, K]` give a scalar, and `[N, M, K]` give `[M]`. An empty batch gives 0.
     """
-    with checked_arguments("code_perplexity", name) as check:
-        use = tf.reduce_mean(check.floats("one_hot", one_hot, "N ... K"), 0)
+    with checked_arguments("code_perplexity", name, widen=True) as check:
+        one_hot = check.floats("one_hot", one_hot, "N ... K")
+        use = tf.reduce_mean(one_hot, 0)
         logs = tf.log(tf.where_v2(tf.equal(use, 0), tf.ones_like(use), use))
-        return tf.exp(-tf.reduce_sum(use * logs, -1))
+        perplexity = tf.exp(-tf.reduce_sum(use * logs, -1))
+        return check.narrow(tf.where_v2(tf.size(one_hot) > 0, perplexity, 0))
 
 
 def ema_codebook(
@@ -109,7 +113,7 @@ def ema_codebook(
     Returns:
         The next `CodebookState`. No variable is assigned.
     """
-    with checked_arguments("ema_codebook", name) as check:
+    with checked_arguments("ema_codebook", name, widen=True) as check:
         x, (codebook, counts, sums) = _checked(check, x, codebook, counts, sums)
         one_hot = check.floats("one_hot", one_hot, f"... {block_axis(codebook)} K")
         decay = check.floats("decay", decay, "", minimum=0, maximum=1)
@@ -121,7 +125,7 @@ def ema_codebook(
         smoothed *= tf.div_no_nan(_total(counts), _total(smoothed))
         unused = (counts <= _LEAST_COUNT * epsilon)[..., None]
         codebook = tf.where_v2(unused, codebook, tf.div_no_nan(sums, smoothed[..., None]))
-        return CodebookState(codebook, counts, sums)
+        return CodebookState(check.narrow(codebook), counts, sums)
 
 
 def restart_dead_codes(
@@ -139,10 +143,10 @@ def restart_dead_codes(
     Takes the shapes of `ema_codebook`. A code is dead if its count is below `threshold` times the
     mean count of its block. It restarts with that mean, which gives it time to win vectors.
     """
-    with checked_arguments("restart_dead_codes", name) as check:
+    with checked_arguments("restart_dead_codes", name, widen=True) as check:
         x, (codebook, counts, sums) = _checked(check, x, codebook, counts, sums)
         threshold = check.floats("threshold", threshold, "", minimum=0, maximum=1)
-        rows = as_rows(x, codebook)
+        rows = require_rows(check, "x", as_rows(x, codebook))
         picks = tf.random.stateless_uniform(
             tf.shape(counts)[-1:], as_key(seed), 0, tf.shape(rows)[0], tf.int32
         )
@@ -150,7 +154,7 @@ def restart_dead_codes(
         mean = tf.reduce_mean(counts, -1, keepdims=True)
         dead = counts < threshold * mean
         return CodebookState(
-            tf.where_v2(dead[..., None], fresh, codebook),
+            check.narrow(tf.where_v2(dead[..., None], fresh, codebook)),
             tf.where_v2(dead, mean, counts),
             tf.where_v2(dead[..., None], fresh * mean[..., None], sums),
         )

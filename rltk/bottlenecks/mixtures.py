@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.bottlenecks.layout import map_chunks, size_of
 from rltk.graph import ArgumentChecker, checked_arguments
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import TensorLike
 
 # A chunk then stays in the cache from the E step to the M step.
@@ -36,7 +37,7 @@ class Posterior(NamedTuple):
 
 
 class EMStep(NamedTuple):
-    """The new `mixture`, and two scalar scores of the old one.
+    """The new `mixture`, and two scalar scores of the old one, in float32 for half-precision data.
 
     Attributes:
         mixture: The parameters after the step.
@@ -58,11 +59,11 @@ def mixture_posterior(
     name: str | None = None,
 ) -> Posterior:
     """The E step: the `Posterior` of `data` `[N, D]` under the three parts of a `Mixture`."""
-    with checked_arguments("mixture_posterior", name) as check:
+    with checked_arguments("mixture_posterior", name, widen=True) as check:
         data, mixture = _checked(check, data, means, variances, weights)
         origin = _origin(mixture)
         centred = data - origin
-        return _posterior_under(mixture, origin)(centred, tf.square(centred))
+        return check.narrow(_posterior_under(mixture, origin)(centred, tf.square(centred)))
 
 
 def em_step(
@@ -87,8 +88,9 @@ def em_step(
         min_variance: The floor of the new variances.
         name: Name scope.
     """
-    with checked_arguments("em_step", name) as check:
+    with checked_arguments("em_step", name, widen=True) as check:
         data, old = _checked(check, data, means, variances, weights)
+        data = require_rows(check, "data", data)
         floor = check.floats("min_variance", min_variance, "", above=0)
         shape, scale = (-1.0, 0.0) if prior is None else prior
         shape = check.floats("prior[0]", shape, "", minimum=-1)
@@ -107,7 +109,7 @@ def em_step(
             counts[:, 0] / tf.reduce_sum(counts),
         )
         penalty = tf.reduce_sum((shape + 1) * tf.log(old.variances) + scale / old.variances)
-        return EMStep(new, log_likelihood, log_likelihood - penalty)
+        return EMStep(check.narrow(new), log_likelihood, log_likelihood - penalty)
 
 
 def _checked(

@@ -12,6 +12,7 @@ from rltk.bottlenecks.codes import lookup_codes
 from rltk.bottlenecks.layout import like_vectors, whole_number
 from rltk.bottlenecks.starts import start_codebook
 from rltk.graph import ArgumentChecker, as_key, fold_in, split_key
+from rltk.graph.precision import widened, working_dtype
 from rltk.graph.types import Seed, TensorLike
 
 
@@ -52,6 +53,7 @@ class Quantizer(snt.Module):
 
     Attributes:
         codebook: A `[stages * blocks, num_codes, D / blocks]` variable, made by the first call.
+            Like the other variables, it is float32 for bfloat16 or float16 inputs.
         counts: With `sums`, the variables of its moving averages, if it has a `decay`.
     """
 
@@ -110,10 +112,10 @@ class Quantizer(snt.Module):
         )
         learns = is_training and self._decay is not None
         return QuantizerOutput(
-            learning.straight_through(x, like_vectors(self._join(codes), x)),
+            learning.straight_through(x, tf.cast(like_vectors(self._join(codes), x), x.dtype)),
             like_vectors(index, x),
-            tf.reduce_mean(like_vectors(loss, x), -1),
-            tf.reduce_mean(learning.code_perplexity(one_hot)),
+            tf.cast(tf.reduce_mean(like_vectors(loss, x), -1), x.dtype),
+            tf.cast(tf.reduce_mean(learning.code_perplexity(one_hot)), x.dtype),
             self._update(vectors, one_hot, codebook, restart_key) if learns else tf.no_op(),
         )
 
@@ -123,7 +125,7 @@ class Quantizer(snt.Module):
             raise ValueError("Quantizer: there is no codebook until it is called or assigned one")
         codes = lookup_codes(index, self.codebook)
         rows = tf.reshape(codes, [-1, *self.codebook.shape[::2]])
-        return like_vectors(self._join(rows), codes[..., 0])
+        return tf.cast(like_vectors(self._join(rows), codes[..., 0]), self._input_dtype)
 
     def initialize_from(self, x: TensorLike, key: Seed = None) -> tf.Operation:
         """The op that sets the codes to vectors of `x` `[..., D]`, spread by `start_codebook`."""
@@ -140,7 +142,7 @@ class Quantizer(snt.Module):
         if not hasattr(self, "codebook"):
             codebook = ArgumentChecker("Quantizer").floats("codebook", codebook, "M K D")
             self._create_variables(codebook.shape.as_list()[-1], codebook.dtype)
-        codebook = tf.convert_to_tensor(codebook, self.codebook.dtype)
+        codebook = widened(tf.convert_to_tensor(codebook, dtype_hint=self.codebook.dtype))
         if self._decay is None:
             return tf.group(self.codebook.assign(codebook))
         return self._store(learning.CodebookState(codebook, tf.ones_like(self.counts), codebook))
@@ -156,6 +158,7 @@ class Quantizer(snt.Module):
 
     @snt.once
     def _create_variables(self, width: int, dtype: tf.DType) -> None:
+        self._input_dtype, dtype = dtype, working_dtype(dtype)
         shape, limit = [self.stages * self.blocks, self.num_codes, width], math.sqrt(3 / width)
         start = tf.random_uniform(shape, -limit, limit, dtype)
         variable = tf.compat.v2.Variable
@@ -165,8 +168,8 @@ class Quantizer(snt.Module):
             self.sums = variable(start, trainable=False, name="sums")
 
     def _slices(self, x: tf.Tensor) -> tf.Tensor:
-        """`[..., D]` as `[N, blocks, D / blocks]`."""
-        return tf.reshape(x, [-1, self.blocks, self.codebook.shape[-1]])
+        """`[..., D]` as `[N, blocks, D / blocks]`, in the codebook's precision."""
+        return tf.reshape(widened(x), [-1, self.blocks, self.codebook.shape[-1]])
 
     def _join(self, codes: tf.Tensor) -> tf.Tensor:
         """`[N, stages * blocks, D / blocks]` as `[N, D]`: blocks side by side, stages summed."""

@@ -43,11 +43,12 @@ def code_distances(
     x: TensorLike, codebook: TensorLike, *, scales: TensorLike = None, name: str | None = None
 ) -> tf.Tensor:
     """Squared distances `[..., K]` over `scales`, for the arguments of `nearest_code`."""
-    with checked_arguments("code_distances", name) as check:
+    with checked_arguments("code_distances", name, widen=True) as check:
         x, codebook, scales = _checked(check, x, codebook, scales)
         distances = _distances_to(codebook, scales)(as_rows(x, codebook))
         # Unlike XLA's maximum, this keeps NaN.
-        return like_vectors(tf.where_v2(distances < 0, tf.zeros([], x.dtype), distances), x)
+        distances = tf.where_v2(distances < 0, tf.zeros([], x.dtype), distances)
+        return check.narrow(like_vectors(distances, x))
 
 
 def nearest_code(
@@ -66,9 +67,9 @@ def nearest_code(
     Returns:
         An `Assignment`. NaN or infinity is an error; under XLA, index -1 and a NaN `quantized`.
     """
-    with checked_arguments("nearest_code", name) as check:
+    with checked_arguments("nearest_code", name, widen=True) as check:
         x, codebook, scales = _checked(check, x, codebook, scales)
-        return _assign(_nearest(check, x, codebook, scales, 1)[..., 0], codebook)
+        return check.narrow(_assign(_nearest(check, x, codebook, scales, 1)[..., 0], codebook))
 
 
 def random_near_code(
@@ -81,14 +82,15 @@ def random_near_code(
     name: str | None = None,
 ) -> Assignment:
     """`nearest_code`, but each vector and block draws evenly from its `k` nearest codes."""
-    with checked_arguments("random_near_code", name) as check:
+    with checked_arguments("random_near_code", name, widen=True) as check:
         x, codebook, scales = _checked(check, x, codebook, scales)
         k = whole_number(check, "k", k)
         if k > (num_codes := tf.dimension_value(codebook.shape[-2]) or k):
             raise check.error("k", f"at most the number of codes, {num_codes}", k)
         near = _nearest(check, x, codebook, scales, k)
         rank = tf.random.stateless_uniform(tf.shape(x)[:-1], as_key(seed), 0, k, tf.int32)
-        return _assign(tf.reduce_sum(near * tf.one_hot(rank, k, dtype=tf.int32), -1), codebook)
+        index = tf.reduce_sum(near * tf.one_hot(rank, k, dtype=tf.int32), -1)
+        return check.narrow(_assign(index, codebook))
 
 
 def soft_code(
@@ -106,7 +108,7 @@ def soft_code(
     Takes the arguments of `nearest_code`, and makes `num_samples` draws for each vector and block.
     The distances are squared, so the softness also depends on the scale of `x`.
     """
-    with checked_arguments("soft_code", name) as check:
+    with checked_arguments("soft_code", name, widen=True) as check:
         x, codebook, scales = _checked(check, x, codebook, scales)
         num_samples = whole_number(check, "num_samples", num_samples)
         distances = _distances_to(codebook, scales)(as_rows(x, codebook))
@@ -119,7 +121,7 @@ def soft_code(
         index = tf.where_v2(usable, tf.argmax(shares, -1, output_type=tf.int32), -1)
         mean = nan_unless(usable[..., None], tf.einsum("n...k,...kd->n...d", shares, codebook))
         index = like_vectors(index[..., None], x)[..., 0]
-        return Assignment(index, like_vectors(shares, x), like_vectors(mean, x))
+        return check.narrow(Assignment(index, like_vectors(shares, x), like_vectors(mean, x)))
 
 
 def _checked(

@@ -6,6 +6,7 @@ import tensorflow.compat.v1 as tf
 from rltk.bottlenecks.layout import whole_number
 from rltk.bottlenecks.mixtures import Mixture
 from rltk.graph import ArgumentChecker, as_key, checked_arguments, fold_in
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import Seed, TensorLike
 from rltk.sampling import categorical_from_probs
 from rltk.sampling.guards import nan_unless
@@ -21,13 +22,13 @@ def start_codebook(
 ) -> tf.Tensor:
     """A `[K, D]` codebook of rows of `data` `[N, D]`, which repeat only once all are taken.
 
-    With `spread`, a row's chance grows with its squared distance from those already taken
-    (k-means++; Arthur and Vassilvitskii, 2007). Without it, all other rows have the same chance.
+    With `spread`, a row's probability grows with its squared distance from those already taken
+    (k-means++; Arthur and Vassilvitskii, 2007). Without it, all other rows are equally likely.
     """
-    with checked_arguments("start_codebook", name) as check:
-        data = check.floats("data", data, "N D")
+    with checked_arguments("start_codebook", name, widen=True) as check:
+        data = require_rows(check, "data", check.floats("data", data, "N D"))
         count = whole_number(check, "num_codes", num_codes)
-        return _draw_rows(check, data, count, spread, seed)[0]
+        return check.narrow(_draw_rows(check, data, count, spread, seed)[0])
 
 
 def start_mixture(
@@ -55,8 +56,8 @@ def start_mixture(
         seed: `None`, an int or a stateless key.
         name: Name scope.
     """
-    with checked_arguments("start_mixture", name) as check:
-        data = check.floats("data", data, "N D")
+    with checked_arguments("start_mixture", name, widen=True) as check:
+        data = require_rows(check, "data", check.floats("data", data, "N D"))
         count = whole_number(check, "num_components", num_components)
         floor = check.floats("min_variance", min_variance, "", above=0)
         if means is None:
@@ -69,11 +70,9 @@ def start_mixture(
             variances = tf.ones_like(means) * tf.where_v2(variance < floor, floor, variance)
         if weights is None:
             weights = tf.ones([count], data.dtype) / count
-        return Mixture(
-            means,
-            check.floats("variances", variances, f"{count} D"),
-            check.floats("weights", weights, f"{count}"),
-        )
+        variances = check.floats("variances", variances, f"{count} D")
+        weights = check.floats("weights", weights, f"{count}")
+        return check.narrow(Mixture(means, variances, weights))
 
 
 def _draw_rows(
@@ -87,9 +86,9 @@ def _draw_rows(
     def draw(turn: tf.Tensor, chosen: tf.Tensor, gaps: tf.Tensor, _: tf.Tensor) -> tuple:
         """`gaps` are the squared distances to the nearest row taken, so its copies have none."""
         is_new = tf.reduce_any(gaps > 0)
-        chances = gaps if spread else tf.sign(gaps)
-        chances = tf.where_v2(is_new & (turn > 0), chances, tf.ones_like(gaps))
-        row = categorical_from_probs(chances, seed=fold_in(key, turn))
+        weights = gaps if spread else tf.sign(gaps)
+        weights = tf.where_v2(is_new & (turn > 0), weights, tf.ones_like(gaps))
+        row = categorical_from_probs(weights, seed=fold_in(key, turn))
         distances = tf.reduce_sum(tf.squared_difference(points, tf.gather(points, row)), -1)
         chosen = tf.where_v2(tf.equal(tf.range(count), turn), row, chosen)
         return turn + 1, chosen, tf.ensure_shape(tf.minimum(gaps, distances), gaps.shape), is_new

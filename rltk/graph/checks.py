@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.graph.types import TensorLike
+from rltk.graph.nests import map_leaves
+from rltk.graph.precision import is_half, widened, working_dtype
+from rltk.graph.types import Nest, TensorLike
 
 
 class ArgumentChecker:
@@ -17,11 +19,15 @@ class ArgumentChecker:
     A shape is written as words, such as `"T B A"`. A name must have the same size in every
     argument, a number is that size, `"..."` is any run of axes (the same in every argument) and
     `""` is a scalar. Always use the returned tensor: it carries the run-time checks.
+
+    With `widen`, `floats` gives bfloat16 and float16 arguments as float32, and notes their dtype in
+    `half_dtype`. The builder passes its results through `narrow`.
     """
 
-    def __init__(self, function: str) -> None:
-        self.function = function
+    def __init__(self, function: str, *, widen: bool = False) -> None:
+        self.function, self._widen = function, widen
         self.dtype: tf.DType | None = None
+        self.half_dtype: tf.DType | None = None
         # For each name: the first tensor that had it, and the axes it stood for there.
         self._first: dict[str, tuple[tf.Tensor, slice]] = {}
         self._static: dict[str, tf.TensorShape] = {}
@@ -48,10 +54,15 @@ class ArgumentChecker:
         hint = self.dtype or (like.dtype.base_dtype if like is not None else None)
         if not (hint and hint.is_floating):
             hint = None if isinstance(value, np.ndarray | np.generic) else tf.float32
+        elif self._widen:
+            hint = working_dtype(hint)
         tensor = self._convert(argument, value, hint)
+        given = tensor.dtype.base_dtype
+        if self._widen and is_half(given) and given == (self.half_dtype or given):
+            self.half_dtype, tensor = given, widened(tensor)
         dtype = tensor.dtype.base_dtype
         if not dtype.is_floating or dtype != (self.dtype or dtype):
-            raise self.error(argument, self.dtype.name if self.dtype else "a float", dtype.name)
+            raise self.error(argument, self.dtype.name if self.dtype else "a float", given.name)
         self.dtype = dtype
         return self._bounded(
             argument, self.tensor(argument, tensor, shape), minimum, above, maximum
@@ -119,6 +130,14 @@ class ArgumentChecker:
         holds = holds if tf.convert_to_tensor(holds).shape.rank == 0 else tf.reduce_all(holds)
         with tf.control_dependencies([tf.Assert(holds, [message])]):
             return tf.identity(tensor)
+
+    def narrow(self, results: Nest) -> Nest:
+        """`results`, with their floats rounded to the dtype of any argument that was widened."""
+        if self.half_dtype is None:
+            return results
+        return map_leaves(
+            lambda x: tf.cast(x, self.half_dtype) if x.dtype.is_floating else x, results
+        )
 
     def _convert(self, argument: str, value: TensorLike, hint: tf.DType = None) -> tf.Tensor:
         try:
@@ -199,7 +218,9 @@ def _axes(words: list[str]) -> list[slice]:
 
 
 @contextlib.contextmanager
-def checked_arguments(function: str, name: str | None = None) -> Iterator[ArgumentChecker]:
+def checked_arguments(
+    function: str, name: str | None = None, *, widen: bool = False
+) -> Iterator[ArgumentChecker]:
     """Opens a builder's name scope, and gives the `ArgumentChecker` for its arguments."""
     with tf.name_scope(name or function):
-        yield ArgumentChecker(function)
+        yield ArgumentChecker(function, widen=widen)

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.graph.checks import ArgumentChecker, checked_arguments
+from rltk.graph.precision import is_half
 from rltk.graph.types import TensorLike
 
 # A residual this many rounding errors long is noise, and following it would spoil the solution.
@@ -73,7 +74,7 @@ def conjugate_gradients(
     Returns:
         `x`, `[N]`, with no gradient. It is NaN if `b` or a product is not finite.
     """
-    with checked_arguments("conjugate_gradients", name) as check:
+    with checked_arguments("conjugate_gradients", name, widen=True) as check:
         b = check.floats("b", b, "N")
         iterations = check.integers("iterations", iterations, "", minimum=1)
         rounding = _RESIDUAL_ROUNDINGS * np.finfo(b.dtype.as_numpy_dtype).eps
@@ -82,7 +83,8 @@ def conjugate_gradients(
         def improve(
             x: tf.Tensor, residual: tf.Tensor, direction: tf.Tensor, error: tf.Tensor
         ) -> tuple[tf.Tensor, ...]:
-            image = tf.ensure_shape(check.floats("product(v)", product(direction), "N"), b.shape)
+            image = check.floats("product(v)", product(check.narrow(direction)), "N")
+            image = tf.ensure_shape(image, b.shape)
             curvature = _dot(direction, image)
             size = tf.where_v2(curvature <= 0, tf.zeros_like(error), error / curvature)
             residual -= size * image
@@ -96,7 +98,7 @@ def conjugate_gradients(
             (tf.zeros_like(b), b, b, _dot(b, b)),
             maximum_iterations=tf.cast(iterations, tf.int32),
         )
-        return tf.stop_gradient(tf.where_v2(tf.is_finite(error), x, np.nan))
+        return check.narrow(tf.stop_gradient(tf.where_v2(tf.is_finite(error), x, np.nan)))
 
 
 def fisher_product(
@@ -153,7 +155,7 @@ def trust_region_step(
     Args:
         evaluate: Builds the scalar loss and mean KL(old || new) from the variables' current values.
             It is called several times, also inside loops; build the old policy outside it.
-        variables: The policy's resource variables.
+        variables: The policy's resource variables, in float32 or float64.
         max_kl: The size of the trust region.
         damping: Added to the diagonal of the Fisher matrix.
         cg_iterations: The most conjugate-gradient steps.
@@ -164,6 +166,8 @@ def trust_region_step(
     """
     with checked_arguments("trust_region_step", name) as check:
         variables = _checked_variables(check, variables)
+        if is_half(variables[0].dtype):
+            raise check.error("variables", "float32 or float64", variables[0].dtype.name)
         max_kl = check.floats("max_kl", max_kl, "", above=0)
         damping = check.floats("damping", damping, "", minimum=0)
         cg_iterations = check.integers("cg_iterations", cg_iterations, "", minimum=1)

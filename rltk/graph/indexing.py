@@ -32,6 +32,15 @@ def pick(check: ArgumentChecker, argument: str, values: tf.Tensor, indices: tf.T
     )
 
 
+def pick_where_used(
+    check: ArgumentChecker, argument: str, values: tf.Tensor, indices: tf.Tensor, used: tf.Tensor
+) -> tf.Tensor:
+    """`pick`, in which an index that is not `used` may be padding, such as -1. It counts as 0."""
+    indices = tf.cast(indices, tf.int64)
+    inside = (indices >= 0) & (indices < tf.shape(values, out_type=tf.int64)[-1])
+    return pick(check, argument, values, tf.where_v2(used | inside, indices, 0))
+
+
 def max_or_nan(values: tf.Tensor) -> tf.Tensor:
     """The maximum over the last axis. Unlike XLA's own, it is NaN if any entry is."""
     nan = tf.constant(np.nan, values.dtype)

@@ -2,7 +2,7 @@
 
 import tensorflow.compat.v1 as tf
 
-from rltk.graph.checks import checked_arguments
+from rltk.graph.checks import ArgumentChecker, checked_arguments
 from rltk.graph.types import TensorLike
 
 
@@ -21,3 +21,16 @@ def best_effort_shape(
         sizes = tf.shape(tensor)
         known = tensor.shape.as_list()
         return [sizes[axis] if size is None else size for axis, size in enumerate(known)]
+
+
+def require_rows(
+    check: ArgumentChecker, argument: str, tensor: tf.Tensor, least: int = 1
+) -> tf.Tensor:
+    """`tensor`, which is refused if its first axis is shorter than `least`."""
+    expected = "non-empty" if least == 1 else f"at least {least} long in its first axis"
+    known = tf.dimension_value(tensor.shape[0])
+    if known is None:
+        return check.require(argument, tensor, tf.shape(tensor)[0] >= least, expected)
+    if known < least:
+        raise check.error(argument, expected, f"shape {tensor.shape.as_list()}")
+    return tensor

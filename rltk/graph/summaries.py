@@ -22,10 +22,10 @@ def moving_average(
     value: TensorLike, decay: float = 0.95, *, name: str | None = None
 ) -> MovingAverage:
     """A bias-corrected exponential average of a scalar, in two new non-trainable variables."""
-    with checked_arguments("moving_average", name) as check:
+    with checked_arguments("moving_average", name, widen=True) as check:
         value = check.floats("value", value, "")
         average = _Average("moving_average", [], value.dtype, decay)
-        return MovingAverage(average.value, average.update(value))
+        return check.narrow(MovingAverage(average.value, average.update(value)))
 
 
 class _Average:
@@ -58,7 +58,7 @@ class MovingSummaries:
 
     def update(self, values: TensorLike) -> tf.Tensor:
         """Adds float32 `values`, one for each name, and gives the new averages."""
-        with checked_arguments("MovingSummaries.update") as check:
+        with checked_arguments("MovingSummaries.update", widen=True) as check:
             return self._average.update(check.floats("values", values, str(self._count)))
 
 

@@ -3,12 +3,18 @@
 import numbers
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.graph.checks import ArgumentChecker, checked_arguments
 from rltk.graph.nests import leaves
+from rltk.graph.precision import is_half, machine_epsilon, widened, working_dtype
 from rltk.graph.types import Nest, TensorLike
 from rltk.graph.variables import state_variable
+
+# A target stops moving once a step is lost in rounding. With a tau of this many machine epsilons,
+# that happens within 3% of the online value.
+_LEAST_TAU_IN_EPSILONS = 16
 
 
 def update_target(
@@ -24,19 +30,21 @@ def update_target(
         target_variables: Variables to change.
         online_variables: Their counterparts, in the same order.
         tau: A scalar in [0, 1]; 1 is an exact copy. Integer variables are always copied.
+            Rounding would swallow small steps, so bfloat16 variables need a `tau` of at least 1/8,
+            and float16 ones 1/64.
         name: Name of the op.
     """
     targets, onlines = list(target_variables), list(online_variables)
     _check_pairs(targets, onlines)
     hard = isinstance(tau, numbers.Real) and tau == 1
-    with checked_arguments("update_target", name) as check:
+    with checked_arguments("update_target", name, widen=True) as check:
         rate = check.floats("tau", tau, "", minimum=0, maximum=1, like=targets[0])
         updates = []
         for target, online in zip(targets, onlines, strict=True):
             value = tf.convert_to_tensor(online)
             if not hard and value.dtype.is_floating:
-                share = tf.cast(rate, value.dtype.base_dtype)
-                value = (1 - share) * target + share * value
+                share = _share_for(check, rate, target)
+                value = tf.cast((1 - share) * widened(target) + share * widened(value), value.dtype)
             updates.append(tf.assign(target, value))
         return tf.group(updates)
 
@@ -99,6 +107,20 @@ def _periodically(
 
     with tf.control_dependencies([tf.assign(counter, tf.cond(due, run, lambda: count + 1))]):
         return tf.identity(due)
+
+
+def _share_for(check: ArgumentChecker, tau: tf.Tensor, target: tf.Variable) -> tf.Tensor:
+    """`tau` in the dtype of the update. One too small for `target` is an error, or NaN in XLA."""
+    share = tf.cast(tau, working_dtype(target.dtype))
+    if not is_half(target.dtype):
+        return share
+    least = _LEAST_TAU_IN_EPSILONS * machine_epsilon(target.dtype)
+    expected = f"at least {least} to move {target.name}, which is {target.dtype.base_dtype.name}"
+    constant = tf.get_static_value(tau)
+    if constant is not None and 0 < constant < least:
+        raise check.error("tau", expected, f"{constant:g}. Keep the variables in float32")
+    usable = tf.equal(share, 0) | (share >= least)
+    return check.require("tau", tf.where_v2(usable, share, np.nan), usable, expected)
 
 
 def _check_pairs(targets: list[tf.Variable], onlines: list[tf.Variable]) -> None:

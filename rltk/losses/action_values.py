@@ -6,9 +6,9 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, LossOutput, checked_arguments
-from rltk.graph.indexing import max_or_nan, pick
+from rltk.graph.indexing import max_or_nan, pick, pick_where_used
 from rltk.graph.types import TensorLike
-from rltk.losses.temporal import expected_value, one_step_loss, pick_best
+from rltk.losses.temporal import continues, expected_value, one_step_loss, pick_best
 
 
 class DoubleQExtra(NamedTuple):
@@ -122,7 +122,8 @@ def sarsa(
         taken = _taken_value(check, q, action)
         next_q = check.floats("next_q", next_q, "B A")
         next_action = check.integers("next_action", next_action, "B")
-        next_value = pick(check, "next_action", next_q, next_action)
+        used = continues(check, discount)
+        next_value = pick_where_used(check, "next_action", next_q, next_action, used)
         return one_step_loss(check, taken, reward, discount, next_value, huber_delta)
 
 
@@ -142,11 +143,12 @@ def expected_sarsa(
     Takes the arguments of `q_learning`, and the policy's `[B, A]` `next_probs`. A row that is not a
     distribution is an error, or NaN under XLA. Returns the `[B]` loss and a `TDExtra`.
     """
-    with checked_arguments("expected_sarsa", name) as check:
+    with checked_arguments("expected_sarsa", name, widen=True) as check:
         taken = _taken_value(check, q, action)
         next_q = check.floats("next_q", next_q, "B A")
         next_probs = check.floats("next_probs", next_probs, "B A")
-        next_value = expected_value(check, "next_probs", next_q, next_probs)
+        used = continues(check, discount)
+        next_value = expected_value(check, "next_probs", next_q, next_probs, used)
         return one_step_loss(check, taken, reward, discount, next_value, huber_delta)
 
 

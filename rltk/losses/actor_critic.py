@@ -69,7 +69,7 @@ def a2c(
     Returns:
         The `[T, B]` loss and an `ActorCriticExtra`.
     """
-    with checked_arguments("a2c", name) as check:
+    with checked_arguments("a2c", name, widen=True) as check:
         policy = CheckedPolicy(check, "policy", policy, "T B")
         log_probs = policy.log_prob(actions)
         values = check.floats("values", values, "T B")
@@ -106,7 +106,7 @@ def impala(
     Returns:
         The `[T, B]` loss, and an `ActorCriticExtra` whose `returns` and `advantages` are V-trace's.
     """
-    with checked_arguments("impala", name) as check:
+    with checked_arguments("impala", name, widen=True) as check:
         policy = CheckedPolicy(check, "policy", policy, "T B")
         behaviour_policy = CheckedPolicy(check, "behaviour_policy", behaviour_policy, "T B")
         log_probs = policy.log_prob(actions)
@@ -141,4 +141,4 @@ def _combine(
     extra = ActorCriticExtra(
         actor.loss, value_loss, entropy_loss, entropy, actor.extra.advantage, critic.extra.target
     )
-    return LossOutput(actor.loss + value_loss + entropy_loss, extra)
+    return check.narrow(LossOutput(actor.loss + value_loss + entropy_loss, extra))

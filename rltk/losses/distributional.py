@@ -9,7 +9,7 @@ from rltk.graph.gradients import clip_or_nan
 from rltk.graph.indexing import pick
 from rltk.graph.types import TensorLike
 from rltk.losses.regression import huber
-from rltk.losses.temporal import one_step_target, pick_best
+from rltk.losses.temporal import continues, one_step_target, pick_best
 from rltk.sampling import Categorical
 from rltk.sampling.guards import nan_unless
 
@@ -47,7 +47,7 @@ def categorical_td_learning(
     Returns:
         The `[B]` loss, and a `DistributionExtra` with the `[B, N]` target.
     """
-    with checked_arguments("categorical_td_learning", name) as check:
+    with checked_arguments("categorical_td_learning", name, widen=True) as check:
         logits = check.floats("logits", logits, "B N")
         next_probs = tf.nn.softmax(check.floats("next_logits", next_logits, "B M"))
         next_atoms = check.floats("next_atoms", next_atoms, "M")
@@ -70,7 +70,7 @@ def categorical_q_learning(
     `logits` is `[B, A, N]`, `action` an integer `[B]`, and `next_logits` `[B, A, M]`. Returns the
     `[B]` loss, and a `DistributionExtra` with the `[B, N]` target.
     """
-    with checked_arguments("categorical_q_learning", name) as check:
+    with checked_arguments("categorical_q_learning", name, widen=True) as check:
         taken = _taken_distribution(check, "logits", logits, action)
         next_probs = tf.nn.softmax(check.floats("next_logits", next_logits, "B A M"))
         next_atoms = check.floats("next_atoms", next_atoms, "M")
@@ -94,7 +94,7 @@ def categorical_double_q_learning(
 
     A selector of -inf rules an action out.
     """
-    with checked_arguments("categorical_double_q_learning", name) as check:
+    with checked_arguments("categorical_double_q_learning", name, widen=True) as check:
         taken = _taken_distribution(check, "logits", logits, action)
         next_probs = tf.nn.softmax(check.floats("next_logits", next_logits, "B A M"))
         next_atoms = check.floats("next_atoms", next_atoms, "M")
@@ -123,7 +123,7 @@ def quantile_regression(
     Returns:
         The `[B]` loss, and a `DistributionExtra` with the `samples`.
     """
-    with checked_arguments("quantile_regression", name) as check:
+    with checked_arguments("quantile_regression", name, widen=True) as check:
         quantiles = check.floats("quantiles", quantiles, "B N")
         samples = check.floats("samples", samples, "B M")
         return _quantile_loss(check, quantiles, samples, levels, huber_delta)
@@ -158,7 +158,7 @@ def quantile_q_learning(
     Returns:
         The `[B]` loss, and a `DistributionExtra` with the `[B, M]` target samples.
     """
-    with checked_arguments("quantile_q_learning", name) as check:
+    with checked_arguments("quantile_q_learning", name, widen=True) as check:
         taken = _taken_distribution(check, "quantiles", quantiles, action)
         next_quantiles = check.floats("next_quantiles", next_quantiles, "B A M")
         if next_q_selector is None:
@@ -193,9 +193,12 @@ def _categorical_loss(
 ) -> LossOutput:
     returns = one_step_target(check, reward, discount, next_atoms[None])
     shares = _shares(check, returns, check.floats("atoms", atoms, "N"))
+    # After a terminal step every atom moves to the reward, so any distribution serves for padding.
+    is_padding = tf.is_nan(next_probs) & ~continues(check, discount)[:, None]
+    next_probs = tf.where_v2(is_padding, 1 / tf.cast(tf.size(next_atoms), check.dtype), next_probs)
     target = tf.stop_gradient(tf.reduce_sum(next_probs[..., None] * shares, 1))
     loss = -tf.reduce_sum(tf.math.multiply_no_nan(Categorical(logits).log_probs, target), -1)
-    return LossOutput(loss, DistributionExtra(target))
+    return check.narrow(LossOutput(loss, DistributionExtra(target)))
 
 
 def _shares(check: ArgumentChecker, returns: tf.Tensor, atoms: tf.Tensor) -> tf.Tensor:
@@ -230,4 +233,4 @@ def _quantile_loss(
         sizes = huber(errors, huber_delta) / huber_delta
     weights = tf.where_v2(errors < 0, 1 - levels[..., None], levels[..., None])
     loss = tf.reduce_sum(tf.reduce_mean(weights * sizes, 2), 1)
-    return LossOutput(loss, DistributionExtra(samples))
+    return check.narrow(LossOutput(loss, DistributionExtra(samples)))

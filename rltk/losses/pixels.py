@@ -6,6 +6,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, LossOutput, best_effort_shape, checked_arguments
 from rltk.graph.indexing import max_or_nan, pick
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import TensorLike
 from rltk.losses.temporal import td_loss
 from rltk.returns.rollout import Rollout, checked_truncation
@@ -28,8 +29,9 @@ def pixel_control_rewards(
     `observations` are floats, `[T + 1, B, H, W, ...]`, with any channels last. Returns a bare
     `[T, B, H // cell_size, W // cell_size]`; pixels beyond the last whole cell are left out.
     """
-    with checked_arguments("pixel_control_rewards", name) as check:
-        return _cell_changes(check, check.floats("observations", observations, _FRAMES), cell_size)
+    with checked_arguments("pixel_control_rewards", name, widen=True) as check:
+        observations = check.floats("observations", observations, _FRAMES)
+        return check.narrow(_cell_changes(check, observations, cell_size))
 
 
 def pixel_control(
@@ -66,8 +68,9 @@ def pixel_control(
     Returns:
         The `[T, B]` loss, summed over cells, and a `PixelControlExtra`.
     """
-    with checked_arguments("pixel_control", name) as check:
+    with checked_arguments("pixel_control", name, widen=True) as check:
         observations = check.floats("observations", observations, _FRAMES)
+        observations = require_rows(check, "observations", observations, least=2)
         observations = observations[:, :, slice(*crop_height), slice(*crop_width)]
         observations *= check.floats("scale", scale, "")
         rewards = _cell_changes(check, observations, cell_size)
@@ -84,7 +87,8 @@ def pixel_control(
         truncation = checked_truncation(check, truncated, final_values, rewards, "T B rows columns")
         returns = Rollout(rewards, discounts, *truncation).discounted_sums(max_or_nan(q[-1]))
         losses = td_loss(pick(check, "actions", q[:-1], actions), returns, None).loss
-        return LossOutput(tf.reduce_sum(losses, [2, 3]), PixelControlExtra(losses, rewards))
+        extra = PixelControlExtra(losses, rewards)
+        return check.narrow(LossOutput(tf.reduce_sum(losses, [2, 3]), extra))
 
 
 def _cell_changes(check: ArgumentChecker, observations: tf.Tensor, cell_size: int) -> tf.Tensor:

@@ -66,7 +66,7 @@ class CheckedPolicy:
         # Picking here, rather than in `log_prob`, names this loss if an action is wrong.
         self._per_example(part.log_probs[..., 0])
         actions = self._check.integers("actions", actions, self._shape)
-        return pick(self._check, "actions", part.log_probs, actions)
+        return tf.cast(pick(self._check, "actions", part.log_probs, actions), self._check.dtype)
 
     def _per_example(self, values: tf.Tensor) -> tf.Tensor:
         return self._check.floats(self._argument, values, self._shape)

@@ -85,9 +85,9 @@ def td_lambda(
     Returns:
         The `[T, B]` loss and a `TDExtra`.
     """
-    with checked_arguments("td_lambda", name) as check:
+    with checked_arguments("td_lambda", name, widen=True) as check:
         values = check.floats("values", values, "T B")
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values, "T B")
         next_values = advance(values, check.floats("bootstrap_value", bootstrap_value, "B"))
         returns = rollout.lambda_returns(next_values, checked_lambda(check, lambda_, "T B"))
-        return td_loss(values, returns, huber_delta)
+        return check.narrow(td_loss(values, returns, huber_delta))

@@ -6,6 +6,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, LossOutput
 from rltk.graph.indexing import pick
+from rltk.graph.precision import machine_epsilon
 from rltk.graph.types import TensorLike
 from rltk.losses.regression import huber
 from rltk.sampling.guards import nan_unless
@@ -38,6 +39,11 @@ def one_step_target(
     return reward + tf.math.multiply_no_nan(next_value, discount)
 
 
+def continues(check: ArgumentChecker, discount: TensorLike) -> tf.Tensor:
+    """Bool `[B]`; false for a terminal step, whose next state is not used and may be padding."""
+    return tf.not_equal(check.floats("discount", discount, "B"), 0)
+
+
 def one_step_loss(
     check: ArgumentChecker,
     prediction: tf.Tensor,
@@ -47,7 +53,8 @@ def one_step_loss(
     huber_delta: TensorLike,
 ) -> LossOutput:
     """The `td_loss` of a `[B]` `prediction` for the `one_step_target`."""
-    return td_loss(prediction, one_step_target(check, reward, discount, next_value), huber_delta)
+    target = one_step_target(check, reward, discount, next_value)
+    return check.narrow(td_loss(prediction, target, huber_delta))
 
 
 def pick_best(
@@ -61,10 +68,16 @@ def pick_best(
 
 
 def expected_value(
-    check: ArgumentChecker, argument: str, values: tf.Tensor, probs: tf.Tensor
+    check: ArgumentChecker, argument: str, values: tf.Tensor, probs: tf.Tensor, used: tf.Tensor
 ) -> tf.Tensor:
-    """The mean of `values` `[..., A]` under `probs`. Impossible actions may be worth -inf."""
-    whole = tf.abs(tf.reduce_sum(probs, -1) - 1) < _TOTAL_PROBABILITY_TOLERANCE
-    usable = whole & tf.reduce_all(probs >= 0, -1)
+    """The mean of `values` `[..., A]` under `probs`. Impossible actions may be worth -inf.
+
+    A row that is not `used` need not be a distribution, and then gives 0.
+    """
+    tolerance = max(
+        _TOTAL_PROBABILITY_TOLERANCE, 4 * machine_epsilon(check.half_dtype or tf.float32)
+    )
+    valid = (tf.abs(tf.reduce_sum(probs, -1) - 1) < tolerance) & tf.reduce_all(probs >= 0, -1)
+    probs, usable = tf.where_v2(valid[..., None], probs, 0), valid | ~used
     mean = nan_unless(usable, tf.reduce_sum(tf.math.multiply_no_nan(values, probs), -1))
     return check.require(argument, mean, usable, "probabilities that sum to 1 in each row")

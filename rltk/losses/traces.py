@@ -6,11 +6,13 @@ import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, LossOutput, checked_arguments
 from rltk.graph.gradients import clip_or_nan
-from rltk.graph.indexing import max_or_nan, pick
+from rltk.graph.indexing import max_or_nan, pick, pick_where_used
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import TensorLike
 from rltk.losses.regression import huber
 from rltk.losses.temporal import expected_value, td_loss
-from rltk.returns.rollout import Rollout, checked_lambda, checked_rollout
+from rltk.returns.rollout import Rollout, advance, checked_lambda, checked_rollout
+from rltk.sampling.guards import nan_unless
 
 
 class RetraceExtra(NamedTuple):
@@ -52,12 +54,12 @@ def q_lambda(
     Returns:
         The `[T, B]` loss and a `TDExtra`.
     """
-    with checked_arguments("q_lambda", name) as check:
-        taken = _picked(check, "q", q, "actions", actions)
+    with checked_arguments("q_lambda", name, widen=True) as check:
+        taken = _taken_values(check, q, actions)
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values, "T B")
         next_values = max_or_nan(check.floats("next_q", next_q, "T B A"))
         returns = rollout.lambda_returns(next_values, checked_lambda(check, lambda_, "T B"))
-        return td_loss(taken, returns, huber_delta)
+        return check.narrow(td_loss(taken, returns, huber_delta))
 
 
 def sarsa_lambda(
@@ -79,12 +81,15 @@ def sarsa_lambda(
     Takes the arguments of `q_lambda`, and the integer `[T, B]` `next_actions`. Returns the `[T, B]`
     loss and a `TDExtra`.
     """
-    with checked_arguments("sarsa_lambda", name) as check:
-        taken = _picked(check, "q", q, "actions", actions)
+    with checked_arguments("sarsa_lambda", name, widen=True) as check:
+        taken = _taken_values(check, q, actions)
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values, "T B")
-        next_values = _picked(check, "next_q", next_q, "next_actions", next_actions)
+        next_q = check.floats("next_q", next_q, "T B A")
+        next_actions = check.integers("next_actions", next_actions, "T B")
+        used = rollout.continues()
+        next_values = pick_where_used(check, "next_actions", next_q, next_actions, used)
         returns = rollout.lambda_returns(next_values, checked_lambda(check, lambda_, "T B"))
-        return td_loss(taken, returns, huber_delta)
+        return check.narrow(td_loss(taken, returns, huber_delta))
 
 
 def retrace_core(
@@ -113,7 +118,8 @@ def retrace_core(
         rewards: `[T, B]`.
         discounts: `[T, B]`; gamma times (1 - terminated).
         next_probs: `[T, B, A]`; the learning policy in the state after each step.
-        next_behaviour_probs: `[T, B]` chance, above 0, that the acting policy gave `next_actions`.
+        next_behaviour_probs: `[T, B]` probability, above 0, that the acting policy gave
+            `next_actions`. Neither is used at the last step, or where an episode ends.
         next_q: `[T, B, A]` values of the state after each step, usually from a target network.
         next_actions: Integer `[T, B]`.
         back_prop: Whether the target carries gradient. If not, only `q` gets one.
@@ -125,13 +131,17 @@ def retrace_core(
     Returns:
         The `[T, B]` loss and a `RetraceExtra`.
     """
-    with checked_arguments("retrace_core", name) as check:
-        taken = _picked(check, "q", q, "actions", actions)
+    with checked_arguments("retrace_core", name, widen=True) as check:
+        taken = _taken_values(check, q, actions)
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values, "T B")
-        following = _estimates(
-            check, "next_", lambda_, next_probs, next_behaviour_probs, next_q, next_actions
+        following = _States(
+            probs=check.floats("next_probs", next_probs, "T B A"),
+            behaviour_probs=check.floats("next_behaviour_probs", next_behaviour_probs, "T B"),
+            q=check.floats("next_q", next_q, "T B A"),
+            actions=check.integers("next_actions", next_actions, "T B"),
         )
-        return _retrace_loss(taken, rollout, following, back_prop, huber_delta)
+        target, traces = _retrace_targets(check, "next_", lambda_, rollout, following)
+        return check.narrow(_retrace_loss(taken, target, traces, back_prop, huber_delta))
 
 
 def retrace(
@@ -153,61 +163,64 @@ def retrace(
     """`retrace_core` on one sequence of `T` states, of which the last only gives a bootstrap.
 
     `q`, the target network's `target_q` and the learning policy's `probs` are `[T, B, A]`. The
-    other tensors are `[T, B]`. Returns the `[T - 1, B]` loss and a `RetraceExtra`.
+    other tensors are `[T, B]`. The probabilities of the first step and the action of the last are
+    not used, and may be padding. Returns the `[T - 1, B]` loss and a `RetraceExtra`.
     """
-    with checked_arguments("retrace", name) as check:
-        taken = _picked(check, "q", q, "actions", actions)
+    with checked_arguments("retrace", name, widen=True) as check:
+        q, actions = check.floats("q", q, "T B A"), check.integers("actions", actions, "T B")
+        rewards = require_rows(check, "rewards", check.floats("rewards", rewards, "T B"), least=2)
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values, "T B")
-        target_q = check.floats("target_q", target_q, "T B A")
-        estimates = _estimates(check, "", lambda_, probs, behaviour_probs, target_q, actions)
         rollout = Rollout(*(steps[:-1] for steps in rollout))
-        following = _Estimates(*(steps[1:] for steps in estimates))
-        return _retrace_loss(taken[:-1], rollout, following, back_prop, huber_delta)
+        following = _States(
+            q=check.floats("target_q", target_q, "T B A")[1:],
+            probs=check.floats("probs", probs, "T B A")[1:],
+            behaviour_probs=check.floats("behaviour_probs", behaviour_probs, "T B")[1:],
+            actions=actions[1:],
+        )
+        taken = pick(check, "actions", q[:-1], actions[:-1])
+        target, traces = _retrace_targets(check, "", lambda_, rollout, following)
+        return check.narrow(_retrace_loss(taken, target, traces, back_prop, huber_delta))
 
 
-class _Estimates(NamedTuple):
-    """For each state: its expected value, and the value and trace of the action taken there."""
+class _States(NamedTuple):
+    """For the state after each step: both policies, the action values and the action taken."""
 
-    expected: tf.Tensor
-    taken: tf.Tensor
-    traces: tf.Tensor
+    probs: tf.Tensor
+    behaviour_probs: tf.Tensor
+    q: tf.Tensor
+    actions: tf.Tensor
 
 
-def _estimates(
-    check: ArgumentChecker,
-    prefix: str,
-    lambda_: TensorLike,
-    probs: TensorLike,
-    behaviour_probs: TensorLike,
-    q: TensorLike,
-    actions: TensorLike,
-) -> _Estimates:
-    """`prefix` starts the names under which the builder takes these tensors."""
+def _retrace_targets(
+    check: ArgumentChecker, prefix: str, lambda_: TensorLike, rollout: Rollout, following: _States
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The targets and traces. `prefix` starts the builder's names for `following`'s tensors."""
     lambda_ = check.floats("lambda_", lambda_, "", minimum=0, maximum=1)
-    probs = check.floats(f"{prefix}probs", probs, "T B A")
-    behaviour_probs = check.floats(f"{prefix}behaviour_probs", behaviour_probs, "T B", above=0)
-    q = check.floats(f"{prefix}q", q, "T B A")
-    actions = check.integers(f"{prefix}actions", actions, "T B")
-    taken, chance = (pick(check, f"{prefix}actions", values, actions) for values in (q, probs))
-    traces = lambda_ * clip_or_nan(chance / behaviour_probs, 0, 1)
-    return _Estimates(expected_value(check, f"{prefix}probs", q, probs), taken, traces)
+    continues = rollout.continues()
+    expected = expected_value(check, f"{prefix}probs", following.q, following.probs, continues)
+    # The next action matters only where the episode has a later step in this sequence.
+    is_traced = continues & advance(tf.ones_like(continues), tf.zeros_like(continues[0]))
+    next_q, probability = (
+        pick_where_used(check, f"{prefix}actions", values, following.actions, is_traced)
+        for values in (following.q, following.probs)
+    )
+    is_positive = following.behaviour_probs > 0
+    usable = is_positive | ~is_traced
+    divisor = nan_unless(usable, tf.where_v2(is_positive, following.behaviour_probs, 1))
+    divisor = check.require(f"{prefix}behaviour_probs", divisor, usable, "above 0")
+    probability = tf.where_v2(is_traced | (is_positive & (probability >= 0)), probability, 0)
+    traces = lambda_ * clip_or_nan(probability / divisor, 0, 1)
+    return rollout.traced_returns(expected, next_q, traces), traces
 
 
 def _retrace_loss(
-    taken: tf.Tensor,
-    rollout: Rollout,
-    following: _Estimates,
-    back_prop: bool,
-    huber_delta: TensorLike,
+    taken: tf.Tensor, target: tf.Tensor, traces: tf.Tensor, back_prop: bool, huber_delta: TensorLike
 ) -> LossOutput:
-    target = rollout.traced_returns(following.expected, following.taken, following.traces)
     target = target if back_prop else tf.stop_gradient(target)
-    extra = RetraceExtra(target, target - taken, following.traces)
+    extra = RetraceExtra(target, target - taken, traces)
     return LossOutput(huber(extra.td_error, huber_delta), extra)
 
 
-def _picked(
-    check: ArgumentChecker, q_name: str, q: TensorLike, actions_name: str, actions: TensorLike
-) -> tf.Tensor:
-    q = check.floats(q_name, q, "T B A")
-    return pick(check, actions_name, q, check.integers(actions_name, actions, "T B"))
+def _taken_values(check: ArgumentChecker, q: TensorLike, actions: TensorLike) -> tf.Tensor:
+    q = check.floats("q", q, "T B A")
+    return pick(check, "actions", q, check.integers("actions", actions, "T B"))

@@ -1,10 +1,12 @@
 """Discounted, lambda and n-step returns, and advantages."""
 
+import numbers
 from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, checked_arguments
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import TensorLike
 from rltk.returns.rollout import (
     ONE_STEP,
@@ -48,10 +50,10 @@ def discounted_returns(
     Returns:
         `[T, B]`, with no gradient.
     """
-    with checked_arguments("discounted_returns", name) as check:
+    with checked_arguments("discounted_returns", name, widen=True) as check:
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values)
         bootstrap_value = check.floats("bootstrap_value", bootstrap_value, ONE_STEP)
-        return tf.stop_gradient(rollout.discounted_sums(bootstrap_value))
+        return check.narrow(tf.stop_gradient(rollout.discounted_sums(bootstrap_value)))
 
 
 def generalized_advantages(
@@ -71,12 +73,14 @@ def generalized_advantages(
     `lambda_` in [0, 1], a scalar or `[T, B]`: 0 gives one-step errors, and 1 gives the discounted
     returns less the values. Returns `Advantages` of `[T, B]`, with no gradient.
     """
-    with checked_arguments("generalized_advantages", name) as check:
+    with checked_arguments("generalized_advantages", name, widen=True) as check:
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values)
         values = check.floats("values", values, STEPS)
         next_values = advance(values, check.floats("bootstrap_value", bootstrap_value, ONE_STEP))
         returns = rollout.lambda_returns(next_values, checked_lambda(check, lambda_))
-        return Advantages(tf.stop_gradient(returns - values), tf.stop_gradient(returns))
+        return check.narrow(
+            Advantages(tf.stop_gradient(returns - values), tf.stop_gradient(returns))
+        )
 
 
 def lambda_returns(
@@ -110,14 +114,17 @@ def lambda_returns(
     Returns:
         `[T, B]`.
     """
-    with checked_arguments("lambda_returns", name) as check:
+    with checked_arguments("lambda_returns", name, widen=True) as check:
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values)
         next_values = check.floats("next_values", next_values, STEPS)
-        real = _real_steps(check, sequence_lengths, rollout.rewards)
-        continues = tf.cast(advance(real, tf.zeros_like(real[0])), next_values.dtype)
-        returns = rollout.lambda_returns(next_values, continues * checked_lambda(check, lambda_))
-        returns = tf.where_v2(real, returns, 0)
-        return returns if back_prop else tf.stop_gradient(returns)
+        valid = _valid_mask(check, sequence_lengths, rollout.rewards)
+        continues = advance(valid, tf.zeros_like(valid[0]))
+        if sequence_lengths is not None and not isinstance(lambda_, numbers.Real):
+            lambda_ = tf.where_v2(valid, check.scalar_or("lambda_", lambda_, STEPS), 0)
+        traces = tf.cast(continues, next_values.dtype) * checked_lambda(check, lambda_)
+        returns = rollout.lambda_returns(next_values, traces)
+        returns = tf.where_v2(valid, returns, 0)
+        return check.narrow(returns if back_prop else tf.stop_gradient(returns))
 
 
 def n_step_returns(
@@ -135,7 +142,7 @@ def n_step_returns(
     Takes the `[T, B]` arguments of `lambda_returns` and an integer `n` of at least 1. Near the end
     of an episode or of the sequence, fewer rewards are used. Returns `[T, B]`, with no gradient.
     """
-    with checked_arguments("n_step_returns", name) as check:
+    with checked_arguments("n_step_returns", name, widen=True) as check:
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values)
         next_values = check.floats("next_values", next_values, STEPS)
         n = tf.cast(check.integers("n", n, "", minimum=1), tf.int64)
@@ -146,7 +153,8 @@ def n_step_returns(
             return steps + 1, tf.ensure_shape(longer, returns.shape)
 
         first = (tf.ones_like(n), rollout.backup(next_values))
-        return tf.stop_gradient(tf.while_loop(lambda steps, _: steps < n, lengthen, first)[1])
+        _, returns = tf.while_loop(lambda steps, _: steps < n, lengthen, first)
+        return check.narrow(tf.stop_gradient(returns))
 
 
 def discounted_sum(
@@ -175,23 +183,23 @@ def discounted_sum(
     Returns:
         `[T, B]`, with gradients for every float argument.
     """
-    with checked_arguments("discounted_sum", name) as check:
-        sequence = check.floats("sequence", sequence, STEPS)
+    with checked_arguments("discounted_sum", name, widen=True) as check:
+        sequence = require_rows(check, "sequence", check.floats("sequence", sequence, STEPS))
         decay = check.floats("decay", decay, STEPS)
         initial_value = check.floats("initial_value", initial_value, ONE_STEP)
         truncated, final_values = checked_truncation(check, truncated, final_values, sequence)
-        real = _real_steps(check, sequence_lengths, sequence)
+        valid = _valid_mask(check, sequence_lengths, sequence)
         # Padding adds 0 and decays by 1, so the initial value passes through it.
-        sequence, decay = tf.where_v2(real, sequence, 0), tf.where_v2(real, decay, 1)
+        sequence, decay = tf.where_v2(valid, sequence, 0), tf.where_v2(valid, decay, 1)
 
         def in_order(steps: tf.Tensor) -> tf.Tensor:
             return steps if reverse else flip(steps)
 
-        rollout = Rollout(*map(in_order, (sequence, decay, truncated & real, final_values)))
-        return tf.where_v2(real, in_order(rollout.discounted_sums(initial_value)), 0)
+        rollout = Rollout(*map(in_order, (sequence, decay, truncated & valid, final_values)))
+        return check.narrow(tf.where_v2(valid, in_order(rollout.discounted_sums(initial_value)), 0))
 
 
-def _real_steps(check: ArgumentChecker, lengths: TensorLike, steps: tf.Tensor) -> tf.Tensor:
+def _valid_mask(check: ArgumentChecker, lengths: TensorLike, steps: tf.Tensor) -> tf.Tensor:
     """Bools like `steps`, `[T, B, ...]`, that are false on the padding beyond `lengths`."""
     if lengths is None:
         return tf.ones_like(steps, tf.bool)
@@ -199,5 +207,5 @@ def _real_steps(check: ArgumentChecker, lengths: TensorLike, steps: tf.Tensor) -
     lengths = tf.cast(check.integers("sequence_lengths", lengths, "B", minimum=0), tf.int64)
     lengths = check.require("sequence_lengths", lengths, lengths <= shape[0], "at most T")
     # Broadcasting adds leading axes, so it is done with the axes reversed.
-    real = tf.broadcast_to(tf.range(shape[0]) < lengths[:, None], flip(shape))
-    return tf.ensure_shape(tf.transpose(real), steps.shape)
+    valid = tf.broadcast_to(tf.range(shape[0]) < lengths[:, None], flip(shape))
+    return tf.ensure_shape(tf.transpose(valid), steps.shape)

@@ -48,8 +48,8 @@ def vtrace(
     Returns:
         `VTraceReturns` of `[T, B]`, with no gradient.
     """
-    with checked_arguments("vtrace", name) as check:
-        return vtrace_returns(
+    with checked_arguments("vtrace", name, widen=True) as check:
+        returns = vtrace_returns(
             check,
             check.floats("log_rhos", log_rhos, STEPS),
             checked_rollout(check, rewards, discounts, truncated, final_values),
@@ -58,6 +58,7 @@ def vtrace(
             clip_rho_threshold,
             clip_pg_rho_threshold,
         )
+        return check.narrow(returns)
 
 
 def vtrace_returns(
@@ -114,7 +115,7 @@ def retrace(
     Returns:
         `[T, B]` targets for `q_values`, with no gradient.
     """
-    with checked_arguments("retrace", name) as check:
+    with checked_arguments("retrace", name, widen=True) as check:
         weights = clip_or_nan(tf.exp(check.floats("log_rhos", log_rhos, STEPS)), 0, 1)
         rollout = checked_rollout(check, rewards, discounts, truncated, final_values)
         q_values = check.floats("q_values", q_values, STEPS)
@@ -123,4 +124,4 @@ def retrace(
         unused = tf.zeros_like(bootstrap_value)
         traces = checked_lambda(check, lambda_) * advance(weights, unused)
         next_values, next_q = advance(values, bootstrap_value), advance(q_values, unused)
-        return tf.stop_gradient(rollout.traced_returns(next_values, next_q, traces))
+        return check.narrow(tf.stop_gradient(rollout.traced_returns(next_values, next_q, traces)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import TensorLike
 
 STEPS = "T B ..."
@@ -22,6 +23,10 @@ class Rollout(NamedTuple):
     discounts: tf.Tensor
     truncated: tf.Tensor
     final_values: tf.Tensor
+
+    def continues(self) -> tf.Tensor:
+        """Bools that are false where an episode ends, so that what follows the step is not used."""
+        return tf.not_equal(self.discounts, 0) & ~self.truncated
 
     def backup(self, next_values: tf.Tensor) -> tf.Tensor:
         """`rewards + discounts * next_values`, with the final value at a truncated step."""
@@ -63,7 +68,7 @@ def checked_rollout(
     shape: str = STEPS,
 ) -> Rollout:
     """The `Rollout` for a builder's arguments of these names."""
-    rewards = check.floats("rewards", rewards, shape)
+    rewards = require_rows(check, "rewards", check.floats("rewards", rewards, shape))
     discounts = check.floats("discounts", discounts, shape)
     truncation = checked_truncation(check, truncated, final_values, rewards, shape)
     return Rollout(rewards, discounts, *truncation)

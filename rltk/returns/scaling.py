@@ -14,7 +14,7 @@ def normalize(x: TensorLike, *, mask: TensorLike = None, name: str | None = None
 
     Where a bool `mask`, shaped like `x`, is false, an element is not counted and gives 0.
     """
-    with checked_arguments("normalize", name) as check:
+    with checked_arguments("normalize", name, widen=True) as check:
         x = check.floats("x", x, "...")
         mask = tf.ones_like(x, tf.bool) if mask is None else check.bools("mask", mask, "...")
         count = tf.maximum(tf.reduce_sum(tf.cast(mask, x.dtype)), 1)
@@ -29,7 +29,7 @@ def normalize(x: TensorLike, *, mask: TensorLike = None, name: str | None = None
         variance = tf.reduce_sum(tf.square(centred)) / count
         # A square root has no gradient at 0.
         deviation = tf.sqrt(tf.where_v2(tf.equal(variance, 0), tf.ones_like(variance), variance))
-        return centred / (deviation + _DEVIATION_EPSILON)
+        return check.narrow(centred / (deviation + _DEVIATION_EPSILON))
 
 
 def clip_rewards(

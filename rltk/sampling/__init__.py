@@ -3,6 +3,7 @@
 from rltk.sampling.continuous import gaussian
 from rltk.sampling.discrete import categorical, categorical_from_probs, gumbel_softmax
 from rltk.sampling.distributions import Categorical, DiagonalGaussian, SquashedGaussian
+from rltk.sampling.divergences import FactorisedKL, factorised_kl_gaussian
 from rltk.sampling.filters import top_k_logits, top_p_logits
 from rltk.sampling.greedy import epsilon_greedy, epsilon_greedy_probs, greedy, mask_values
 from rltk.sampling.tables import (
@@ -20,6 +21,7 @@ __all__ = [
     "Categorical",
     "DiagonalGaussian",
     "Direction",
+    "FactorisedKL",
     "LabelDraw",
     "RowDraw",
     "SquashedGaussian",
@@ -27,6 +29,7 @@ __all__ = [
     "categorical_from_probs",
     "epsilon_greedy",
     "epsilon_greedy_probs",
+    "factorised_kl_gaussian",
     "gaussian",
     "greedy",
     "gumbel_softmax",

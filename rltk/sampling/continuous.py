@@ -20,10 +20,10 @@ def gaussian(
     Returns:
         `[..., A]`. The draw is reparameterised: gradients pass through it to `mean` and `log_std`.
     """
-    with checked_arguments("gaussian", name) as check:
+    with checked_arguments("gaussian", name, widen=True) as check:
         mean = check.floats("mean", mean, "... A")
         log_std = per_dimension(check, "log_std", log_std, mean)
-        return mean + tf.exp(log_std) * standard_normal_like(mean, seed)
+        return check.narrow(mean + tf.exp(log_std) * standard_normal_like(mean, seed))
 
 
 def standard_normal_like(mean: tf.Tensor, seed: Seed) -> tf.Tensor:

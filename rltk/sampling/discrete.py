@@ -19,7 +19,7 @@ def categorical(
     seed: Seed = None,
     name: str | None = None,
 ) -> tf.Tensor:
-    """Draws class `i` with chance `softmax(logits / temperature)[i]`.
+    """Draws class `i` with probability `softmax(logits / temperature)[i]`.
 
     Args:
         logits: `[..., A]`. An entry of -inf is never drawn; entries of +inf share all the mass.
@@ -33,7 +33,7 @@ def categorical(
     Returns:
         `[...]`, or `[num_samples, ...]`. A row with NaN or only -inf is an error, or -1 under XLA.
     """
-    with checked_arguments("categorical", name) as check:
+    with checked_arguments("categorical", name, widen=True) as check:
         logits = cap_infinity(tf.cast(masked(check, "logits", logits), tf.float64))
         gaps = logits - tf.reduce_max(logits, -1, keepdims=True)
         if isinstance(temperature, numbers.Real) and temperature == 1:
@@ -84,7 +84,7 @@ def gumbel_softmax(
     Returns:
         `[..., A]` rows that sum to 1. A row with NaN or only -inf is an error, or NaN under XLA.
     """
-    with checked_arguments("gumbel_softmax", name) as check:
+    with checked_arguments("gumbel_softmax", name, widen=True) as check:
         log_probs = tf.nn.log_softmax(cap_infinity(masked(check, "logits", logits)))
         log_probs = check.require("logits", log_probs, ~tf.is_nan(log_probs), HAS_A_CHOICE)
         temperature = check.scalar_or("temperature", temperature, "...", above=0)[..., None]
@@ -94,9 +94,9 @@ def gumbel_softmax(
         scores = log_probs - tf.log(-tf.log(uniform))
         soft = tf.nn.softmax(scores / nan_unless(temperature > 0, temperature))
         if not straight_through:
-            return soft
+            return check.narrow(soft)
         hard = tf.one_hot(tf.argmax(scores, -1), shape[-1], dtype=dtype)
-        return hard + (soft - tf.stop_gradient(soft))
+        return check.narrow(hard + (soft - tf.stop_gradient(soft)))
 
 
 def _tempered_weights(gaps: tf.Tensor, temperature: tf.Tensor) -> tf.Tensor:

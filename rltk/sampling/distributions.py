@@ -13,6 +13,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, checked_arguments
 from rltk.graph.indexing import pick
+from rltk.graph.precision import machine_epsilon, widened
 from rltk.graph.types import Seed, TensorLike
 from rltk.sampling.continuous import per_dimension, standard_normal_like
 from rltk.sampling.discrete import categorical
@@ -38,7 +39,8 @@ class Categorical:
     ) -> None:
         with checked_arguments("Categorical", name) as check:
             self.logits = masked(check, "logits", logits, mask)
-            self.log_probs = tf.nn.log_softmax(cap_infinity(self.logits))
+            self._log_probs = tf.nn.log_softmax(cap_infinity(widened(self.logits)))
+            self.log_probs = tf.cast(self._log_probs, self.logits.dtype)
 
     def sample(self, seed: Seed = None) -> tf.Tensor:
         """An int32 `[...]` draw. A row with NaN or nothing allowed is an error, or -1 under XLA."""
@@ -62,7 +64,8 @@ class Categorical:
 
     def entropy(self) -> tf.Tensor:
         """`[...]`, in nats."""
-        return _tfp().distributions.Categorical(self.log_probs).entropy()
+        entropy = _tfp().distributions.Categorical(self._log_probs).entropy()
+        return tf.cast(entropy, self.logits.dtype)
 
     def kl(self, other: "Categorical") -> tf.Tensor:
         """KL(self || other), `[...]`, with gradients for both.
@@ -71,10 +74,10 @@ class Categorical:
         """
         with checked_arguments("Categorical.kl") as check:
             _check_same_kind(check, self, other)
-            ours = check.floats("logits", self.log_probs, "... A")
-            theirs = check.floats("other", other.log_probs, "... A")
+            ours = check.floats("logits", self._log_probs, "... A")
+            theirs = check.floats("other", other._log_probs, "... A")
             family = _tfp().distributions.Categorical
-            return family(ours).kl_divergence(family(theirs))
+            return tf.cast(family(ours).kl_divergence(family(theirs)), self.logits.dtype)
 
 
 class DiagonalGaussian:
@@ -94,11 +97,11 @@ class DiagonalGaussian:
         with checked_arguments("DiagonalGaussian", name) as check:
             self.mean = check.floats("mean", mean, "... A")
             self.log_std = per_dimension(check, "log_std", log_std, self.mean)
-            self._std = tf.exp(self.log_std)
+            self._mean, self._std = widened(self.mean), tf.exp(widened(self.log_std))
 
     def sample(self, seed: Seed = None) -> tf.Tensor:
         """A reparameterised `[..., A]` draw: gradients pass through it to `mean` and `log_std`."""
-        return self.mean + self._draw_offset(seed)
+        return self._narrow(self._mean + self._draw_offset(seed))
 
     def mode(self) -> tf.Tensor:
         """The mean."""
@@ -111,7 +114,7 @@ class DiagonalGaussian:
         """
         with checked_arguments("DiagonalGaussian.log_prob") as check:
             action = _constant_like(check, "action", action, self.mean)
-            return self._offset_log_prob(action - self.mean)
+            return self._narrow(self._offset_log_prob(action - self._mean))
 
     def sample_and_log_prob(self, seed: Seed = None) -> tuple[tf.Tensor, tf.Tensor]:
         """A reparameterised draw and its log-density, with gradients through the draw in both.
@@ -119,25 +122,28 @@ class DiagonalGaussian:
         This log-density has no gradient for `mean`. For a policy gradient, use `log_prob`.
         """
         offset = self._draw_offset(seed)
-        return self.mean + offset, self._offset_log_prob(offset)
+        return self._narrow(self._mean + offset), self._narrow(self._offset_log_prob(offset))
 
     def entropy(self) -> tf.Tensor:
         """`[...]`, in nats."""
-        return tf.reduce_sum(self._normal(self.mean).entropy(), -1)
+        return self._narrow(tf.reduce_sum(self._normal(self._mean).entropy(), -1))
 
     def kl(self, other: "DiagonalGaussian") -> tf.Tensor:
         """KL(self || other), `[...]`, with gradients for both."""
         with checked_arguments("DiagonalGaussian.kl") as check:
             _check_same_kind(check, self, other)
-            ours = self._normal(check.floats("mean", self.mean, "... A"))
-            theirs = other._normal(check.floats("other", other.mean, "... A"))
-            return tf.reduce_sum(ours.kl_divergence(theirs), -1)
+            ours = self._normal(check.floats("mean", self._mean, "... A"))
+            theirs = other._normal(check.floats("other", other._mean, "... A"))
+            return self._narrow(tf.reduce_sum(ours.kl_divergence(theirs), -1))
+
+    def _narrow(self, result: tf.Tensor) -> tf.Tensor:
+        return tf.cast(result, self.mean.dtype)
 
     def _normal(self, mean: TensorLike) -> Any:
         return _tfp().distributions.Normal(mean, self._std)
 
     def _draw_offset(self, seed: Seed) -> tf.Tensor:
-        return self._std * standard_normal_like(self.mean, seed)
+        return self._std * standard_normal_like(self._mean, seed)
 
     def _offset_log_prob(self, offset: tf.Tensor) -> tf.Tensor:
         # Centred, since adding a mean and taking it away again would round off a small offset.
@@ -172,17 +178,19 @@ class SquashedGaussian:
         with checked_arguments("SquashedGaussian", name) as check:
             mean = check.floats("mean", mean, "... A")
             self.unsquashed = DiagonalGaussian(mean, per_dimension(check, "log_std", log_std, mean))
-            self._low = per_dimension(check, "low", low, mean)
-            self._high = per_dimension(check, "high", high, mean)
+            self._wide = DiagonalGaussian(widened(mean), widened(self.unsquashed.log_std))
+            # The bounds are rounded as actions will be, so that no action can lie outside them.
+            self._low = widened(per_dimension(check, "low", low, mean))
+            self._high = widened(per_dimension(check, "high", high, mean))
             self._radius = _checked_radius(check, self._low, self._high)
 
     def sample(self, seed: Seed = None) -> tf.Tensor:
         """A reparameterised `[..., A]` draw: gradients pass through it to `mean` and `log_std`."""
-        return self._squash(self.unsquashed.sample(seed))
+        return self._squash(self._wide.sample(seed))
 
     def mode(self) -> tf.Tensor:
         """The squashed mean: the usual greedy action, and strictly speaking the median."""
-        return self._squash(self.unsquashed.mean)
+        return self._squash(self._wide.mean)
 
     def log_prob(self, action: TensorLike) -> tf.Tensor:
         """`[...]` for an `action` `[..., A]`, which is held constant.
@@ -194,23 +202,22 @@ class SquashedGaussian:
             action = _constant_like(check, "action", action, self.unsquashed.mean)
             margins = tf.stack([action - self._low, self._high - action]) / self._radius
             margins = check.require("action", margins, margins >= 0, "between `low` and `high`")
-            rounding = np.finfo(action.dtype.as_numpy_dtype).epsneg
+            rounding = tf.constant(machine_epsilon(self.unsquashed.mean.dtype) / 2, margins.dtype)
             log_margins = tf.log(tf.where_v2(tf.equal(margins, 0), rounding, margins))
-            return self.log_prob_unsquashed((log_margins[0] - log_margins[1]) / 2)
+            return self._log_prob_of((log_margins[0] - log_margins[1]) / 2)
 
     def log_prob_unsquashed(self, draw: TensorLike) -> tf.Tensor:
         """The `log_prob` of the action that `draw` `[..., A]`, held constant, is squashed to."""
         with checked_arguments("SquashedGaussian.log_prob_unsquashed") as check:
-            draw = _constant_like(check, "draw", draw, self.unsquashed.mean)
-            return self.unsquashed.log_prob(draw) - self._log_stretch(draw)
+            return self._log_prob_of(_constant_like(check, "draw", draw, self.unsquashed.mean))
 
     def sample_and_log_prob(self, seed: Seed = None) -> tuple[tf.Tensor, tf.Tensor]:
         """A reparameterised draw and its log-density, with gradients through the draw in both.
 
         The density comes from the draw before squashing, so it is exact where tanh saturates.
         """
-        draw, log_prob = self.unsquashed.sample_and_log_prob(seed)
-        return self._squash(draw), log_prob - self._log_stretch(draw)
+        draw, log_prob = self._wide.sample_and_log_prob(seed)
+        return self._squash(draw), self.unsquashed._narrow(log_prob - self._log_stretch(draw))
 
     def kl(self, other: "SquashedGaussian") -> tf.Tensor:
         """KL(self || other), `[...]`, with gradients for both. The bounds must be the same."""
@@ -225,7 +232,12 @@ class SquashedGaussian:
     def _squash(self, draw: tf.Tensor) -> tf.Tensor:
         # Measured from the nearer bound, so that rounding cannot carry an action past it.
         margin = self._radius * 2 * tf.sigmoid(tf.where_v2(draw < 0, 2 * draw, -2 * draw))
-        return tf.where_v2(draw < 0, self._low + margin, self._high - margin)
+        action = tf.where_v2(draw < 0, self._low + margin, self._high - margin)
+        return self.unsquashed._narrow(action)
+
+    def _log_prob_of(self, draw: tf.Tensor) -> tf.Tensor:
+        draw = tf.stop_gradient(draw)
+        return self.unsquashed._narrow(self._wide.log_prob(draw) - self._log_stretch(draw))
 
     def _log_stretch(self, draw: tf.Tensor) -> tf.Tensor:
         log_slope = _tfp().bijectors.Tanh().forward_log_det_jacobian(draw, event_ndims=0)
@@ -243,7 +255,7 @@ def _constant_like(
     check: ArgumentChecker, argument: str, value: TensorLike, mean: tf.Tensor
 ) -> tf.Tensor:
     check.floats("mean", mean, "... A")
-    return tf.stop_gradient(check.floats(argument, value, "... A"))
+    return tf.stop_gradient(widened(check.floats(argument, value, "... A")))
 
 
 def _check_same_kind(check: ArgumentChecker, ours: object, other: object) -> None:

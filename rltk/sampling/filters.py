@@ -34,14 +34,14 @@ def top_p_logits(logits: TensorLike, p: TensorLike, *, name: str | None = None) 
     This is nucleus sampling (Holtzman et al., 2020). `p` is a scalar in (0, 1], or one for each
     row, `[...]`; 1 keeps all. The likeliest class always stays, and the lowest indices win a tie.
     """
-    with checked_arguments("top_p_logits", name) as check:
+    with checked_arguments("top_p_logits", name, widen=True) as check:
         logits = masked(check, "logits", logits)
         p = tf.cast(check.scalar_or("p", p, "...", above=0, maximum=1), tf.float64)[..., None]
         descending = tf.math.top_k(logits, tf.shape(logits)[-1]).values
         probs = tf.nn.softmax(cap_infinity(tf.cast(descending, tf.float64)))
         stays = (tf.cumsum(probs, -1, exclusive=True) < p * (1 - _ROUNDING)) | (p >= 1)
         filtered = _keep_largest(logits, descending, _count(stays))
-        return nan_unless((p > 0) & (p <= 1), filtered)
+        return check.narrow(nan_unless((p > 0) & (p <= 1), filtered))
 
 
 def _keep_largest(logits: tf.Tensor, descending: tf.Tensor, count: tf.Tensor) -> tf.Tensor:

@@ -34,7 +34,7 @@ def epsilon_greedy(
     seed: Seed = None,
     name: str | None = None,
 ) -> tf.Tensor:
-    """Draws any allowed action with chance `epsilon`, and otherwise one of the best.
+    """Draws any allowed action with probability `epsilon`, and otherwise one of the best.
 
     Args:
         values: `[..., A]` action values. Ties for the best are broken at random.
@@ -46,7 +46,7 @@ def epsilon_greedy(
     Returns:
         Int32 `[...]`. A row with NaN or nothing allowed is an error, or -1 under XLA.
     """
-    with checked_arguments("epsilon_greedy", name) as check:
+    with checked_arguments("epsilon_greedy", name, widen=True) as check:
         values = masked(check, "values", values, mask)
         # A computed epsilon is not checked: that would slow every step, and it only saturates.
         bounds = {} if tf.is_tensor(epsilon) else {"minimum": 0, "maximum": 1}
@@ -55,9 +55,9 @@ def epsilon_greedy(
         shape = tf.shape(values)
         shape = tf.concat([shape[:-1], shape[-1:] + 1], 0)
         noise = tf.random.stateless_uniform(shape, as_key(seed), dtype=values.dtype)
-        chance, ranks = tf.split(noise, [1, -1], axis=-1)
+        uniform, ranks = tf.split(noise, [1, -1], axis=-1)
         best = max_or_nan(values)
-        explores = chance < (tf.expand_dims(epsilon, -1) if epsilon.shape.rank != 0 else epsilon)
+        explores = uniform < (tf.expand_dims(epsilon, -1) if epsilon.shape.rank != 0 else epsilon)
         floor = tf.where_v2(explores, values.dtype.min, tf.expand_dims(best, -1))
         ranks = tf.where_v2(values >= floor, ranks, -tf.ones([], values.dtype))
         index = tf.argmax(ranks, -1, output_type=tf.int32)
@@ -67,11 +67,11 @@ def epsilon_greedy(
 def epsilon_greedy_probs(
     values: TensorLike, epsilon: TensorLike, *, mask: TensorLike = None, name: str | None = None
 ) -> tf.Tensor:
-    """The `[..., A]` chance that `epsilon_greedy` takes each action, as expected SARSA needs.
+    """The `[..., A]` probability that `epsilon_greedy` takes each action, as expected SARSA needs.
 
     `values` gets no gradient. A row with NaN or nothing allowed is an error, or NaN under XLA.
     """
-    with checked_arguments("epsilon_greedy_probs", name) as check:
+    with checked_arguments("epsilon_greedy_probs", name, widen=True) as check:
         values = masked(check, "values", values, mask)
         epsilon = check.scalar_or("epsilon", epsilon, "...", minimum=0, maximum=1)[..., None]
         best = max_or_nan(values)[..., None]
@@ -80,7 +80,7 @@ def epsilon_greedy_probs(
         probs = epsilon * exploring + (1 - epsilon) * exploiting
         has_choice = best > -np.inf
         probs = check.require("values", probs, has_choice, HAS_A_CHOICE)
-        return nan_unless(has_choice & (epsilon >= 0) & (epsilon <= 1), probs)
+        return check.narrow(nan_unless(has_choice & (epsilon >= 0) & (epsilon <= 1), probs))
 
 
 def _uniform_over(members: tf.Tensor, dtype: tf.DType) -> tf.Tensor:

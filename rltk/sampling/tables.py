@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, as_key, checked_arguments, split_key
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import Seed, TensorLike
 from rltk.sampling.discrete import categorical_from_probs
 from rltk.sampling.guards import guarded_index
@@ -41,7 +42,7 @@ def labels_by_count(
     seed: Seed = None,
     name: str | None = None,
 ) -> LabelDraw:
-    """Draws `num_samples` keys of `counts`, each with a chance in proportion to its count."""
+    """Draws `num_samples` keys of `counts`, each with probability in proportion to its count."""
     with checked_arguments("labels_by_count", name) as check:
         if not isinstance(counts, Mapping):
             raise check.error("counts", "a mapping from label to count", type(counts).__name__)
@@ -112,7 +113,7 @@ def mutate(
     seed: Seed = None,
     name: str | None = None,
 ) -> tf.Tensor:
-    """Changes each symbol, with chance `rate`, to one of the others, all equally likely.
+    """Changes each symbol, with probability `rate`, to one of the others, all equally likely.
 
     Args:
         symbols: Integer `[...]`. One outside 0..num_symbols-1 is an error, or -1 under XLA.
@@ -131,9 +132,9 @@ def mutate(
         size = check.integers("num_symbols", num_symbols, "", minimum=2, maximum=limit)
         size, old, shape = tf.cast(size, tf.int64), tf.cast(symbols, tf.int64), tf.shape(symbols)
         where_key, shift_key = split_key(as_key(seed))
-        chance = tf.random.stateless_uniform(shape, where_key, dtype=tf.float64)
+        uniform = tf.random.stateless_uniform(shape, where_key, dtype=tf.float64)
         shift = tf.random.stateless_uniform(shape, shift_key, 1, size, tf.int64)
-        new = tf.where_v2(chance < tf.cast(rate, tf.float64), (old + shift) % size, old)
+        new = tf.where_v2(uniform < tf.cast(rate, tf.float64), (old + shift) % size, old)
         usable = (old >= 0) & (old < size) & (rate >= 0) & (rate <= 1)
         new = guarded_index(check, "symbols", tf.cast(new, tf.int32), usable, "in the alphabet")
         return tf.cast(new, symbols.dtype)
@@ -143,5 +144,6 @@ def _draw_rows(check: ArgumentChecker, table: TensorLike, count: tf.Tensor, seed
     table = check.tensor("table", table, "M ...")
     if tf.dimension_value(table.shape[0]) == 0:
         raise check.error("table", "of shape [M, ...] with M above 0", table.shape.as_list())
+    table = require_rows(check, "table", table)
     index = tf.random.stateless_uniform([count], as_key(seed), 0, tf.shape(table)[0], tf.int32)
     return RowDraw(index, tf.gather(table, index))

@@ -15,6 +15,7 @@ from rltk.swarm.scores import (
     inside,
     real_numbers,
     size_of,
+    walker_values,
 )
 
 EPS = 1e-3
@@ -35,7 +36,7 @@ def clone_decision(
     seed: Seed = None,
     name: str | None = None,
 ) -> Cloning:
-    """Each walker draws a living companion, and clones it with chance `(V_k - V) / max(V, eps)`.
+    """Each walker clones a random living companion with probability `(V_k - V) / max(V, eps)`.
 
     The dead always clone, unless nobody lives. `virtual_rewards` and the bool `dead` are `[N]`.
     A virtual reward that is not finite is an error; under XLA every companion is then -1.
@@ -62,15 +63,15 @@ def iteration(
     """`virtual_reward`, then `clone_decision` with fresh companions."""
     with checked_arguments("iteration", name) as check:
         score_key, clone_key = split_key(as_key(seed))
-        companion_key, chance_key = split_key(clone_key)
-        rewards = real_numbers(check, "rewards", rewards, "N")
+        companion_key, jump_key = split_key(clone_key)
+        rewards = walker_values(check, "rewards", rewards, "N")
         dead = dead_flags(check, "dead", dead, rewards, "N")
         near, offers = companions_for(size_of(rewards), dead, [score_key, companion_key])
         exponents = dist_coef, reward_coef
         own, _ = checked_virtual_reward(
             check, observations, rewards, near, None, exponents, other_reward, distance, None
         )
-        return _compare(check, own, dead, own, dead, eps, offers, chance_key)
+        return _compare(check, own, dead, own, dead, eps, offers, jump_key)
 
 
 def apply_clone(
@@ -85,7 +86,8 @@ def apply_clone(
 
     Args:
         walkers: A nest of `[N, ...]`.
-        companions: Integer `[N]`. One outside the swarm is an error; under XLA that walker stays.
+        companions: Integer `[N]`, read only where `mask` is set. One outside the swarm is an error;
+            under XLA that walker stays.
         mask: Bool `[N]` of the walkers that clone.
         source: A like nest of `[M, ...]` to copy from; by default `walkers`.
         name: Name scope.
@@ -95,6 +97,7 @@ def apply_clone(
         mask, walkers = check.bools("mask", mask, "N"), as_tensors(walkers)
         walkers = map_leaves(lambda field: _with_a_row_each(check, field, mask), walkers)
         source = walkers if source is None else as_tensors(source)
+        companions = tf.where_v2(mask, companions, tf.zeros_like(companions))
         companions, within = inside(check, companions, leaves(source)[0])
         if source is walkers:
             rows = tf.where_v2(mask & within, companions, tf.range(tf.size(mask)))
@@ -120,9 +123,9 @@ def decide(
     seed: Seed,
 ) -> Cloning:
     """The clone rule, between virtual rewards `own` `[N]` and `offered` `[M]`."""
-    companion_key, chance_key = split_key(as_key(seed))
+    companion_key, jump_key = split_key(as_key(seed))
     (companions,) = companions_for(size_of(own), offered_dead, [companion_key])
-    return _compare(check, own, dead, offered, offered_dead, eps, companions, chance_key)
+    return _compare(check, own, dead, offered, offered_dead, eps, companions, jump_key)
 
 
 def _compare(
@@ -133,13 +136,13 @@ def _compare(
     offered_dead: tf.Tensor,
     eps: TensorLike,
     companions: tf.Tensor,
-    chance_key: tf.Tensor,
+    jump_key: tf.Tensor,
 ) -> Cloning:
     eps = check.floats("eps", eps, "", above=0)
     is_finite = tf.reduce_all(tf.is_finite(own)) & tf.reduce_all(tf.is_finite(offered))
     own = check.require("virtual_rewards", own, is_finite, "finite")
-    chance = (tf.gather(offered, companions) - own) / tf.maximum(own, eps)
-    wanted = dead | (chance > tf.cast(uniform(chance_key, tf.size(own)), own.dtype))
+    probability = (tf.gather(offered, companions) - own) / tf.maximum(own, eps)
+    wanted = dead | (probability > tf.cast(uniform(jump_key, tf.size(own)), own.dtype))
     is_possible = is_finite & ~tf.reduce_all(offered_dead)
     return Cloning(tf.where_v2(is_finite, companions, -1), wanted & is_possible)
 

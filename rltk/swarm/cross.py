@@ -15,6 +15,7 @@ from rltk.swarm.scores import (
     real_numbers,
     relativized,
     size_of,
+    walker_values,
 )
 
 Pair = tuple[TensorLike, TensorLike]
@@ -66,7 +67,7 @@ def cross_clone_decision(
     """`clone_decision` for host walkers `[N]` whose companions are living external ones `[M]`."""
     with checked_arguments("cross_clone_decision", name) as check:
         own = real_numbers(check, "host_virtual_rewards", host_virtual_rewards, "N")
-        offered = real_numbers(check, "external_virtual_rewards", external_virtual_rewards, "M")
+        offered = walker_values(check, "external_virtual_rewards", external_virtual_rewards, "M")
         dead = _both_dead_flags(check, (host_dead, external_dead), (own, offered))
         return decide(check, own, dead[0], offered, dead[1], eps, seed)
 
@@ -122,8 +123,8 @@ def _cross_scores(
     seed: Seed,
 ) -> tuple[Scores, Scores]:
     rewards = (
-        real_numbers(check, "host_rewards", rewards[0], "N"),
-        real_numbers(check, "external_rewards", rewards[1], "M"),
+        walker_values(check, "host_rewards", rewards[0], "N"),
+        walker_values(check, "external_rewards", rewards[1], "M"),
     )
     rows = (
         real_numbers(check, "host_observations", observations[0], "N ..."),

@@ -3,6 +3,7 @@
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import as_key, best_effort_shape, checked_arguments, fold_in
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import Seed, TensorLike
 
 _BITS = 24
@@ -37,7 +38,7 @@ def draw_companions(
         # A size that is known now stays known inside the branches.
         count = count if (known := tf.get_static_value(count)) is None else int(known)
         dead = tf.zeros([count], tf.bool) if dead is None else check.bools("dead", dead, "M")
-        return companions_for(count, dead, [as_key(seed)])[0]
+        return companions_for(count, require_rows(check, "dead", dead), [as_key(seed)])[0]
 
 
 def companions_for(count: TensorLike, dead: tf.Tensor, keys: list[tf.Tensor]) -> list[tf.Tensor]:

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import ArgumentChecker, best_effort_shape, checked_arguments
+from rltk.graph.shapes import require_rows
 from rltk.graph.types import Seed, TensorLike
 from rltk.sampling.guards import nan_unless
 from rltk.swarm.draws import draw_companions
@@ -29,7 +30,7 @@ def relativize(x: TensorLike, *, name: str | None = None) -> tf.Tensor:
     gives ones. NaN or infinity is an error, or all NaN under XLA.
     """
     with checked_arguments("relativize", name) as check:
-        return relativized(check, "x", real_numbers(check, "x", x, "N"))
+        return relativized(check, "x", walker_values(check, "x", x, "N"))
 
 
 def euclidean_distance(a: TensorLike, b: TensorLike, *, name: str | None = None) -> tf.Tensor:
@@ -110,7 +111,7 @@ def checked_virtual_reward(
     seed: Seed,
 ) -> Scores:
     """`virtual_reward` for builders, whose errors carry their own name."""
-    rewards = relativized(check, "rewards", real_numbers(check, "rewards", rewards, "N"))
+    rewards = relativized(check, "rewards", walker_values(check, "rewards", rewards, "N"))
     spread, companions = _distance_score(check, observations, companions, dead, distance, seed)
     other = real_numbers(check, "other_reward", other_reward, None)
     if other.shape.rank is not None and other.shape.as_list()[1:] == [1]:
@@ -131,6 +132,13 @@ def real_numbers(
         raise check.error(argument, "real numbers", dtype.name)
     check.dtype = check.dtype or (tf.float64 if dtype == tf.float64 else tf.float32)
     return tf.cast(tensor, check.dtype)
+
+
+def walker_values(
+    check: ArgumentChecker, argument: str, value: TensorLike, shape: str
+) -> tf.Tensor:
+    """`real_numbers` with a row for each walker of a swarm, which must not be empty."""
+    return require_rows(check, argument, real_numbers(check, argument, value, shape))
 
 
 def relativized(check: ArgumentChecker, argument: str, x: tf.Tensor) -> tf.Tensor:
@@ -195,7 +203,7 @@ def _distance_score(
     distance: Distance,
     seed: Seed,
 ) -> Scores:
-    rows = real_numbers(check, "observations", observations, "N ...")
+    rows = walker_values(check, "observations", observations, "N ...")
     dead = None if dead is None else check.bools("dead", dead, "N")
     within = tf.constant(True)
     if companions is None:

@@ -25,6 +25,23 @@ def shared_log_std(rng, batch):
     return {"mean": rng.normal(size=(batch, 4)), "log_std": rng.normal(-1, 0.2, size=4)}
 
 
+def gaussians(spread):
+    return lambda rng, batch: {
+        **normal("mean", "other_mean")(rng, batch),
+        "covariance_or_scale": spread(rng, batch),
+        "other_covariance_or_scale": spread(rng, batch),
+    }
+
+
+def deviations(rng, batch):
+    return rng.uniform(0.5, 2, (batch, 4))
+
+
+def covariances(rng, batch):
+    factor = rng.normal(size=(batch, 4, 4))
+    return factor @ factor.transpose(0, 2, 1) / 4 + np.eye(4)
+
+
 def tags(rng, batch):
     return normal("source", "target")(rng, batch) | {"table": rng.normal(size=(3, 4))}
 
@@ -55,6 +72,10 @@ CASES = [
     Case(sampling.categorical_from_probs, lambda rng, batch: {"probs": rng.random((batch, 4))}),
     Case(sampling.gumbel_softmax, logits_and(temperature=0.5), {"straight_through": True}),
     Case(sampling.gaussian, normal("mean", "log_std")),
+    Case(sampling.factorised_kl_gaussian, gaussians(covariances)),
+    Case(
+        sampling.factorised_kl_gaussian, gaussians(deviations), {"both_diagonal": True}, "diagonal"
+    ),
     Case(sampling.top_k_logits, logits_and(), {"k": 2}),
     Case(sampling.top_k_logits, logits_and(k=2), label="fed"),
     Case(sampling.top_p_logits, logits_and(p=0.7)),

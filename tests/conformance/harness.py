@@ -1,6 +1,7 @@
 """Runs a builder in every mode that rltk supports. Each `cases_<package>.py` lists its `CASES`."""
 
 import dataclasses
+import functools
 import importlib
 import inspect
 from collections.abc import Callable
@@ -59,9 +60,12 @@ class Case:
         if "seed" in inspect.signature(self.builder).parameters and "seed" not in tensors:
             options["seed"] = key
         result = self.read(self.builder(**tensors, **options | self.options), key)
-        return [item for item in tf.nest.flatten(result) if tf.is_tensor(item)]
+        outputs = [item for item in tf.nest.flatten(result) if tf.is_tensor(item)]
+        assert outputs, f"{self.builder.__name__} gave no tensor to check"
+        return outputs
 
 
+@functools.cache
 def all_cases():
     """The cases of every package, by titles such as "sampling.categorical-several"."""
     cases = {}
@@ -71,4 +75,5 @@ def all_cases():
             title = f"{package}.{case.builder.__name__}-{case.label}".removesuffix("-")
             assert title not in cases, f"{title} needs a label"
             cases[title] = case
+    assert cases, "no cases_*.py file was found"
     return cases

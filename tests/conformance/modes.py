@@ -1,7 +1,8 @@
-"""The modes that a case runs in. Each gives `{batch size: [arrays]}`."""
+"""The modes that a case runs in. Each gives `{batch size: Results}`."""
 
 import collections
 import contextlib
+import functools
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
@@ -27,8 +28,15 @@ def portable_normal(shape, seed, dtype=tf.float32):
     return portable_uniform(shape, seed, -2, 2, dtype)
 
 
+class Results(NamedTuple):
+    """A builder's outputs, and the gradients for its float inputs if they were asked for."""
+
+    outputs: list
+    gradients: list
+
+
 class Setting(NamedTuple):
-    """How a case is run. With `gradients`, those for its float inputs follow its outputs."""
+    """How a case is run."""
 
     mode: Callable
     dtype: str
@@ -41,7 +49,7 @@ class Setting(NamedTuple):
     def run(self, case):
         function = self.mode(lambda tensors: self._build(case, tensors), case.specs(self.dtype))
         return {
-            batch: [np.asarray(result) for result in function(case.arrays(self.dtype, batch))]
+            batch: tf.nest.map_structure(np.asarray, function(case.arrays(self.dtype, batch)))
             for batch in self.batch_sizes
         }
 
@@ -57,10 +65,10 @@ class Setting(NamedTuple):
             # Not a plain sum, which is constant for probabilities.
             scores = [tf.tanh(output) for output in outputs if output.dtype.is_floating]
         if not (sources and scores):
-            return outputs
+            return Results(outputs, [])
         differentiate = tape.gradient if tape else tf.gradients
         gradients = differentiate(scores, sources, unconnected_gradients="zero")
-        return [*outputs, *map(tf.convert_to_tensor, gradients)]
+        return Results(outputs, list(map(tf.convert_to_tensor, gradients)))
 
 
 def eager(build, specs):
@@ -80,36 +88,43 @@ def function(build, specs):
 
 
 def xla(build, specs):
-    return tf.function(build, [specs], jit_compile=True)
+    # AutoGraph acts before XLA does, and `function` covers it.
+    return tf.function(build, [specs], autograph=False, jit_compile=True)
+
+
+@functools.cache
+def reference(title, dtype):
+    """The eager results, which every mode is compared with."""
+    return Setting(eager, dtype, gradients=True).run(all_cases()[title])
 
 
 # Sessions and tracing each see both dtypes, and so does XLA, which has kernels of its own. It
 # compiles anew for each batch size.
 V1_SETTING = Setting(graph, "float32", gradients=True)
-SETTINGS = [
-    Setting(graph, "float64", gradients=True),
-    Setting(function, "float32"),
+SETTINGS = [Setting(graph, "float64", gradients=True), Setting(function, "float32")]
+XLA_SETTINGS = [
     Setting(xla, "float32", gradients=True, batch_sizes=BATCH_SIZES[:1]),
     Setting(xla, "float64", batch_sizes=BATCH_SIZES[1:]),
 ]
 
 
 def save_without_v2_behaviour(path):
-    """Needs a process of its own."""
+    """Needs a process of its own. Its standard error has each title, then what that case logged."""
     tf.disable_v2_behavior()
     saved = {}
     for title, case in all_cases().items():
         print(title, file=sys.stderr)
-        for batch, arrays in V1_SETTING.run(case).items():
-            saved |= {f"{title}|{batch}|{i}": item for i, item in enumerate(arrays)}
+        for batch, results in V1_SETTING.run(case).items():
+            for part, arrays in results._asdict().items():
+                saved |= {f"{title}|{batch}|{part}|{i}": item for i, item in enumerate(arrays)}
     np.savez(path, **saved)
 
 
 def load(path):
-    """What was saved, as `{title: {batch size: [arrays]}}`."""
+    """What was saved, as `{title: {batch size: Results}}`."""
     results = collections.defaultdict(dict)
     with np.load(path) as saved:
         for name, array in saved.items():
-            title, batch, _ = name.split("|")
-            results[title].setdefault(int(batch), []).append(array)
+            title, batch, part, _ = name.split("|")
+            getattr(results[title].setdefault(int(batch), Results([], [])), part).append(array)
     return results

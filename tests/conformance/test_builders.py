@@ -15,7 +15,7 @@ from tests.fresh import run_script
 CASES = all_cases()
 TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
 BUILDER_PACKAGES = ("bottlenecks", "graph", "losses", "networks", "returns", "sampling")
-BUILDER_PACKAGES += ("adversarial", "sequences")
+BUILDER_PACKAGES += ("adversarial", "sequences", "swarm")
 # Public functions that act on variables, collections, nests or shapes. Their packages test them.
 NOT_BUILDERS = {
     "adversarial.scale_pixels",
@@ -42,6 +42,14 @@ NOT_BUILDERS = {
     "sequences.rollout_rewards",
 }
 
+# The quick tests compile these, which have a scan, a loop, a sort and a draw between them.
+XLA_SAMPLE = (
+    "losses.a2c",
+    "bottlenecks.nearest_code",
+    "swarm.draw_companions",
+    "sampling.categorical",
+)
+
 every_case = pytest.mark.parametrize("title", CASES)
 
 
@@ -51,20 +59,29 @@ def test_results_match_eager_mode(setting, title):
     assert_matches_eager_mode(setting.run(CASES[title]), title, setting)
 
 
-def test_results_match_without_v2_behaviour(tmp_path):
+@pytest.mark.parametrize(
+    "title", [pytest.param(x, marks=() if x in XLA_SAMPLE else pytest.mark.slow) for x in CASES]
+)
+@pytest.mark.parametrize("setting", modes.XLA_SETTINGS, ids=str)
+def test_compiled_results_match_eager_mode(setting, title):
+    assert_matches_eager_mode(setting.run(CASES[title]), title, setting)
+
+
+def test_results_match_without_v2_behaviour_and_draw_no_warning(tmp_path):
     script = "from tests.conformance import modes; modes.save_without_v2_behaviour('results.npz')"
-    run_script(script, tmp_path)
+    _, log = run_script(script, tmp_path)
     saved = modes.load(tmp_path / "results.npz")
     for title in CASES:
         assert_matches_eager_mode(saved[title], title, modes.V1_SETTING)
+    # `disable_v2_behavior` itself warns, before the first title.
+    assert "WARNING:tensorflow" not in log[log.index(next(iter(CASES))) :]
 
 
 @every_case
 @pytest.mark.parametrize("dtype", TOLERANCES)
 def test_results_have_the_precision_of_the_inputs(dtype, title):
     case = CASES[title]
-    results = modes.Setting(modes.eager, dtype, batch_sizes=(1,)).run(case)[1]
-    assert results
+    results = modes.reference(title, dtype)[1].outputs
     if any(array.dtype == dtype for array in case.arrays(dtype, 1).values()):
         assert {array.dtype.name for array in results if array.dtype.kind == "f"} <= {dtype}
 
@@ -74,10 +91,12 @@ def test_name_opens_a_scope(title):
     case = CASES[title]
     graph = build_graph(case, case.arrays("float32", 1), name="chosen")
     names = [op.name for op in graph.get_operations() if op.inputs]
-    assert not names or any(name.startswith("chosen/") for name in names)
+    assert any(name.startswith("chosen/") for name in names)
 
 
-@every_case
+@pytest.mark.parametrize(
+    "title", [x for x, case in CASES.items() if case.arrays("float32", 1).keys() - case.any_rank]
+)
 def test_a_wrong_rank_is_refused_by_name(title):
     case = CASES[title]
     arrays = case.arrays("float32", BATCH_SIZES[0])
@@ -99,13 +118,16 @@ def test_every_public_builder_has_a_case():
     }
     covered = {title.partition("-")[0] for title in CASES}
     assert functions - covered - NOT_BUILDERS == set()
-    assert functions >= NOT_BUILDERS
+    assert functions >= NOT_BUILDERS | set(XLA_SAMPLE)
 
 
 def assert_matches_eager_mode(results, title, setting):
     tolerance = TOLERANCES[setting.dtype]
-    for batch, references in setting._replace(mode=modes.eager).run(CASES[title]).items():
-        for position, (actual, expected) in enumerate(zip(results[batch], references, strict=True)):
+    for batch in setting.batch_sizes:
+        outputs, gradients = modes.reference(title, setting.dtype)[batch]
+        references = outputs + gradients if setting.gradients else outputs
+        arrays = results[batch].outputs + results[batch].gradients
+        for position, (actual, expected) in enumerate(zip(arrays, references, strict=True)):
             where = f"{title} in {setting.dtype}, batch {batch}, output {position}"
             assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), where
             np.testing.assert_allclose(
