@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.runners import run_rltk
 from benchmarks.workloads import DQN
 from rltk.graph.fusion import compiled
-from rltk.training.sessions import flat_callable, open_session
+from rltk.graph.sessions import flat_callable, open_session
 
 _SIDES = (256, 512, 1024, 1536)
 _UPDATES_PER_TRAIN = 100

@@ -21,9 +21,9 @@ from rltk.agents.on_policy.policy_gradient import (
     PPOLearner,
 )
 from rltk.agents.on_policy.trpo import TRPOAgent
-from rltk.agents.optimizer import Optimizer, adam, after_running
 from rltk.agents.replay_learner import ReplayAgent, ReplayLearner, TDLoss
 from rltk.agents.standard import StandardAgent
+from rltk.agents.updates import adam
 from rltk.agents.user_networks import bind_network
 from rltk.agents.value_based.dpiqn import DPIQNAgent
 from rltk.agents.value_based.dpiqn_model import DPIQNExtra, DPIQNModel
@@ -31,6 +31,7 @@ from rltk.agents.value_based.dqn import DQNAgent, DQNLearner
 from rltk.agents.value_based.dqn_model import DQNExtra, DQNModel, DQNOutputs
 from rltk.agents.value_based.dqn_policy import DQNPolicy
 from rltk.agents.value_based.value_heads import CategoricalHead, QuantileHead
+from rltk.graph import Optimizer, after_running
 
 __all__ = [
     "ActorCriticAgent",

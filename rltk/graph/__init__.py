@@ -12,7 +12,9 @@ from rltk.graph.gradients import (
 )
 from rltk.graph.indexing import batched_index, where_rows
 from rltk.graph.keys import as_key, fold_in, make_key, split_key
+from rltk.graph.optimizer import Optimizer, after_running
 from rltk.graph.schedules import schedule
+from rltk.graph.sessions import open_session
 from rltk.graph.shapes import best_effort_shape
 from rltk.graph.summaries import (
     MovingAverage,
@@ -32,10 +34,12 @@ __all__ = [
     "LossOutput",
     "MovingAverage",
     "MovingSummaries",
+    "Optimizer",
     "TimeStep",
     "Transition",
     "TrustRegionStep",
     "adapt",
+    "after_running",
     "as_key",
     "batched_index",
     "best_effort_shape",
@@ -50,6 +54,7 @@ __all__ = [
     "maybe_freeze_updates",
     "moving_average",
     "moving_summary",
+    "open_session",
     "parameter_summaries",
     "periodic_target_update",
     "periodically",

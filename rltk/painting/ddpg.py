@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Optimizer, after_running
-from rltk.graph import ArgumentChecker, schedule, split_key, update_target
+from rltk.graph import ArgumentChecker, Optimizer, after_running, schedule, split_key, update_target
 from rltk.losses import td_learning
 from rltk.networks import Network, TargetNetwork
 from rltk.painting.critics import Critic, Discriminator

@@ -18,8 +18,7 @@ from rltk.settings.flags import CommandLine, borrowed_absl_flags, global_flags
 from rltk.settings.help import describe_flags, idle_flags
 from rltk.settings.resuming import keep_stored_values, resumable_flags
 from rltk.settings.runs import RunSettings
-from rltk.settings.startup import ONEDNN_VARIABLE as ONEDNN_VARIABLE
-from rltk.settings.startup import choose_kernels, quieten_tensorflow
+from rltk.settings.startup import choose_kernels, quieten_tensorflow, tune_tensorflow
 
 _HELP = {"-h", "-?", "-help", "--help", "--helpshort", "--helpfull"}
 # Only absl.app acts on these.
@@ -131,6 +130,7 @@ class Command:
                 warn(message)
         if flags.FLAGS["only_check_args"].value:
             return
+        tune_tensorflow()
         choose_kernels(any(isinstance(group, RunSettings) and group.onednn for group in settings))
         if is_program or any(flags.FLAGS[holder.name].value for holder in _DEBUGGING):
             _run_in_absl(lambda: self._run(*parsed))

@@ -4,8 +4,27 @@ import importlib
 import logging
 import os
 import sys
+from pathlib import Path
 
 ONEDNN_VARIABLE = "TF_ENABLE_ONEDNN_OPTS"
+# Lets XLA turn a small loop into one kernel instead of dispatching its ops one by one.
+_LOOP_FUSION = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
+
+
+def tune_tensorflow() -> None:
+    """Sets two variables for small graphs. TensorFlow reads them when it first makes a device."""
+    # Otherwise all sessions share one pool of all cores, and XLA spends a third of a small update
+    # changing threads.
+    os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    # XLA takes a value that starts without a dash for the name of a file of flags.
+    if flags and not flags.startswith("-"):
+        try:
+            flags = os.fsdecode(Path(flags).read_bytes())
+        except OSError:
+            return  # XLA reports it.
+    if "xla_backend_extra_options" not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {_LOOP_FUSION}".strip()
 
 
 def choose_kernels(wants_onednn: bool) -> None:

@@ -1,3 +1,5 @@
+import typing
+
 from .abstraction import collect_transitions as collect_transitions
 from .abstraction import train_abstraction as train_abstraction
 from .agent_job import train_agent as train_agent
@@ -15,6 +17,7 @@ from .painting import paint_picture as paint_picture
 from .painting import train_painter as train_painter
 from .saved import film_policy as film_policy
 from .saved import score_policy as score_policy
-from .sessions import open_session as open_session
 from .step_job import StepJob as StepJob
 from .supervised import SupervisedJob as SupervisedJob
+
+def __getattr__(name: str) -> typing.Any: ...

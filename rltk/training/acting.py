@@ -16,7 +16,7 @@ from rltk.envs.spaces import mask_size, row_specs
 from rltk.errors import NotFiniteError, UserError
 from rltk.graph import ArgumentChecker, TimeStep, as_key, make_key
 from rltk.graph.nests import map_leaves, name_leaves
-from rltk.training.sessions import failed_assertion, flat_callable
+from rltk.graph.sessions import failed_assertion, flat_callable
 
 # The constant in which an exported policy keeps the spaces that it was made for.
 _SPACES = "rltk_spaces"

@@ -8,8 +8,8 @@ import sonnet as snt
 import tensorflow.compat.v1 as tf
 
 from rltk.adversarial import Attacker, NoOpAttacker, PGDAttacker, adversarial_loss, pgd
-from rltk.agents import after_running
 from rltk.data import Labelled
+from rltk.graph import after_running
 from rltk.networks import flatten_nest
 from rltk.settings import AdversarialSettings
 from rltk.training.classifier_job import ClassifierJob, is_right

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import after_running
 from rltk.data.text import Vocabulary
 from rltk.errors import UserError, warn
 from rltk.files import write_text
+from rltk.graph import after_running
 from rltk.graph.fusion import compiled
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest

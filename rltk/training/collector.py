@@ -13,8 +13,8 @@ from rltk.envs.recording import Recorder, play
 from rltk.envs.spaces import row_specs
 from rltk.graph import Transition
 from rltk.graph.nests import leaves
+from rltk.graph.sessions import flat_callable
 from rltk.training.acting import ActingGraph, explain_failed_act
-from rltk.training.sessions import flat_callable
 
 
 class Collector:

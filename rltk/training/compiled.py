@@ -12,10 +12,10 @@ from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition, split_key
 from rltk.graph.fusion import compiled
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
+from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest, TensorLike
 from rltk.training.driver import Driver, episode_totals
 from rltk.training.job import Totals
-from rltk.training.sessions import NestCallable
 
 _NO_FAULT = np.iinfo(np.int64).max
 

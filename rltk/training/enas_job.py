@@ -7,11 +7,10 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.adversarial import scale_pixels
-from rltk.agents import after_running
 from rltk.data import Labelled
 from rltk.errors import UserError
 from rltk.files import write_text
-from rltk.graph import split_key
+from rltk.graph import after_running, split_key
 from rltk.graph.fusion import compiled
 from rltk.sequences import OPERATIONS, ChildNetwork, Controller
 from rltk.sequences.decoding import token_log_probs

@@ -19,9 +19,9 @@ from rltk.envs.vector import Vectorised
 from rltk.errors import UserError
 from rltk.settings import EnvSettings
 from rltk.settings.loading import load_callable, load_module
+from rltk.signals import children_ignore_ctrl_c
 from rltk.training.graph_batch import GraphBatch
 from rltk.training.graph_env import GymnasiumAdapter
-from rltk.training.signals import children_ignore_ctrl_c
 
 _DEFAULT_STEP_CAP = 10_000
 

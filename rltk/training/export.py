@@ -15,10 +15,10 @@ from rltk.envs import EnvSpec
 from rltk.errors import UserError, describe_failure
 from rltk.files import atomic_file, partial_path, remove_file, require_replaceable, writing
 from rltk.graph import state_variable
+from rltk.graph.sessions import open_session
 from rltk.ownership import ledger_of
 from rltk.training.acting import GreedyActor, Signature, greedy_signature
 from rltk.training.folder import SAVED_MODEL_FILES
-from rltk.training.sessions import open_session
 from rltk.training.stores import VariableStore
 
 _ACT, _START = "serving_default", "initial_state"

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import after_running
 from rltk.data import Episode, Episodes, Labelled, by_class
 from rltk.errors import UserError
 from rltk.files import atomic_file
-from rltk.graph import adapt
+from rltk.graph import adapt, after_running
 from rltk.memory import require_memory
 from rltk.networks import flatten_nest
 from rltk.settings import FewShotSettings

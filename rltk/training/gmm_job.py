@@ -8,11 +8,10 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import bottlenecks
-from rltk.agents import after_running
 from rltk.data import Points
 from rltk.errors import UserError, warn
 from rltk.files import atomic_file, write_text
-from rltk.graph import fold_in, state_variable
+from rltk.graph import after_running, fold_in, state_variable
 from rltk.memory import require_memory
 from rltk.reports.mixtures import draw_mixture
 from rltk.settings import GMMSettings

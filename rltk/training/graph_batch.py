@@ -9,7 +9,7 @@ from rltk.envs import EnvSpec, GraphEnv, faults, placeholders, reset_graph_env, 
 from rltk.envs.host import HostEnvs, HostStep
 from rltk.envs.reading import Arrays
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
-from rltk.training.sessions import flat_callable, open_session
+from rltk.graph.sessions import flat_callable, open_session
 
 
 class GraphBatch(HostEnvs):

@@ -13,8 +13,8 @@ from rltk.envs import GraphEnv, placeholders, step_graph_env
 from rltk.envs.spaces import map_space, tensor_specs
 from rltk.errors import UserError
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
+from rltk.graph.sessions import flat_callable, open_session
 from rltk.graph.types import Nest
-from rltk.training.sessions import flat_callable, open_session
 
 
 class GymnasiumAdapter(gymnasium.Env):

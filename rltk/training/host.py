@@ -3,18 +3,18 @@
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Agent, after_running
+from rltk.agents import Agent
 from rltk.envs import placeholders
 from rltk.envs.host import HostEnvs
 from rltk.envs.reading import Arrays
-from rltk.graph import Transition
+from rltk.graph import Transition, after_running
+from rltk.graph.denormals import without_denormals
 from rltk.graph.nests import leaves
+from rltk.graph.sessions import flat_callable
 from rltk.training.acting import explain_failed_act
 from rltk.training.collector import Collector
-from rltk.training.denormals import without_denormals
 from rltk.training.driver import Driver, episode_totals
 from rltk.training.job import Totals
-from rltk.training.sessions import flat_callable
 
 # The most transitions that wait on the host before the learner sees them.
 _BLOCK_SIZE = 1024

@@ -18,18 +18,18 @@ from tqdm import tqdm
 import rltk
 from rltk.errors import Interrupted, UserError, collecting_warnings, warn
 from rltk.files import write_text
+from rltk.graph.sessions import open_session
 from rltk.ownership import RECORD, NotOurs, ledger_of
 from rltk.reports.progress import draw_curve
 from rltk.settings import RunSettings, Settings, format_flags
-from rltk.settings.command import ONEDNN_VARIABLE
+from rltk.settings.startup import ONEDNN_VARIABLE
+from rltk.signals import StopRequested, StopSignals
 from rltk.training import folder as folders
 from rltk.training.checkpoints import Checkpoints
 from rltk.training.flag_checks import flag_texts, require_same_flags, warn_of_zero_rates
 from rltk.training.job import Job, Totals, add_totals
 from rltk.training.metrics import MetricsLog, Row
 from rltk.training.pacing import Pacer
-from rltk.training.sessions import open_session
-from rltk.training.signals import StopRequested, StopSignals
 from rltk.training.unrecorded import attempts_in
 
 _SECONDS_BETWEEN_CURVES = 60

@@ -15,6 +15,7 @@ from rltk.errors import NotFiniteError, UserError, warn
 from rltk.files import policy_folder, user_path
 from rltk.graph import TimeStep, fold_in, make_key
 from rltk.graph.nests import leaves
+from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest, TensorLike
 from rltk.planning.search import FREE_MOVES
 from rltk.settings import PlaySettings, SwarmSettings
@@ -22,7 +23,6 @@ from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
 from rltk.training.games import Games
 from rltk.training.graph_env import GymnasiumAdapter
-from rltk.training.sessions import NestCallable
 
 _NOT_FINITE = (
     "in the simulator, a reward or an observation was NaN or infinite, or a value did not fit "

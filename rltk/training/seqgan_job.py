@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import after_running
 from rltk.data import split_rows
 from rltk.data.splits import batch_rows
 from rltk.data.text import Vocabulary
 from rltk.errors import UserError, warn
 from rltk.files import write_text
-from rltk.graph import make_key, split_key, update_target
+from rltk.graph import after_running, make_key, split_key, update_target
 from rltk.graph.fusion import compiled
+from rltk.graph.sessions import open_session
 from rltk.memory import require_memory
 from rltk.sequences import LSTMGenerator, SequenceDiscriminator, rollout_rewards
 from rltk.sequences.decoding import after_start, token_log_probs
 from rltk.settings import SeqGANSettings
-from rltk.training.sessions import open_session
 from rltk.training.step_job import StepJob
 from rltk.training.stores import VariableStore
 

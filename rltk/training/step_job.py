@@ -7,15 +7,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Optimizer
 from rltk.errors import UserError, not_finite
-from rltk.graph import fold_in, make_key, schedule, split_key, state_variable
+from rltk.graph import Optimizer, fold_in, make_key, schedule, split_key, state_variable
+from rltk.graph.denormals import without_denormals
 from rltk.graph.nests import leaves, map_leaves
+from rltk.graph.sessions import failed_assertion, flat_callable
 from rltk.graph.types import Nest
 from rltk.settings import Schedule
-from rltk.training.denormals import without_denormals
 from rltk.training.job import Job, Totals, digest
-from rltk.training.sessions import failed_assertion, flat_callable
 
 Metrics = dict[str, tf.Tensor]
 

@@ -9,10 +9,10 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import bottlenecks
-from rltk.agents import after_running
 from rltk.data import Splits
 from rltk.errors import UserError, not_finite
 from rltk.files import atomic_file
+from rltk.graph import after_running
 from rltk.graph.fusion import compiled
 from rltk.memory import require_memory
 from rltk.networks.patches import PatchDecoder, PatchEncoder

@@ -9,11 +9,11 @@ from rltk.agents import DQNAgent
 from rltk.envs import EnvSpec, encode_observation
 from rltk.envs.recording import Recorder
 from rltk.graph import Transition
+from rltk.graph.sessions import NestCallable
 from rltk.replay import FrameReplay, merge_time
 from rltk.settings import DQNSettings, EnvSettings
 from rltk.training import EnvSource
 from rltk.training.host import HostDriver
-from rltk.training.sessions import NestCallable
 from tests.support import Counter, Nested, initialise
 
 

@@ -4,7 +4,7 @@ import tensorflow.compat.v1 as tf
 from numpy.testing import assert_allclose
 
 from rltk import losses, returns, sampling
-from rltk.agents.optimizer import Optimizer
+from rltk.graph import Optimizer
 from tests.support import initialise
 
 PROBS = np.array([0.5, 0.3, 0.15, 0.05])

@@ -8,8 +8,8 @@ from gymnasium import spaces
 from rltk import agents, envs, planning
 from rltk.errors import UserError
 from rltk.graph import state_variable
+from rltk.graph.sessions import NestCallable, open_session
 from rltk.settings import SwarmSettings
-from rltk.training.sessions import NestCallable, open_session
 from tests.planning.mazes import CELLS, DOWN, START, GraphMaze, Maze, Scripted, shortest_path
 
 

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from rltk.training.signals import StopSignals, children_ignore_ctrl_c
+from rltk.signals import StopSignals, children_ignore_ctrl_c
 from tests.fresh import output_of, start_script
 from tests.support import result_of, saved_state, start_python, wait_for
 from tests.training.toy import train
@@ -30,7 +30,7 @@ raise SystemExit(train("run", on_step=spin))
 """
 ENDLESS_CONSTRUCTOR = """
 import time
-from rltk.training.signals import children_ignore_ctrl_c
+from rltk.signals import children_ignore_ctrl_c
 
 with children_ignore_ctrl_c():
     print(flush=True)

@@ -11,12 +11,12 @@ from rltk.agents.base import Metrics, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.off_policy.critics import Critics
-from rltk.agents.optimizer import adam, after_running, prefixed
 from rltk.agents.replay_learner import ReplayLearner, TDLoss
+from rltk.agents.updates import adam, prefixed
 from rltk.agents.user_networks import NetworkFactory, bind_network
 from rltk.envs.spaces import EnvSpec, bounded_entries, placeholders
 from rltk.errors import UserError
-from rltk.graph import TimeStep, freeze_collection, make_key, split_key
+from rltk.graph import TimeStep, after_running, freeze_collection, make_key, split_key
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import Network
 from rltk.replay import ReplayBatch, ReplaySource

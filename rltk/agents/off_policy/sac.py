@@ -8,9 +8,9 @@ import tensorflow.compat.v1 as tf
 from rltk import sampling
 from rltk.agents.base import Metrics
 from rltk.agents.off_policy.base import BoundedPolicy, OffPolicyLearner
-from rltk.agents.optimizer import adam, after_running
 from rltk.agents.replay_learner import ReplayAgent
-from rltk.graph import split_key
+from rltk.agents.updates import adam
+from rltk.graph import after_running, split_key
 from rltk.graph.gradients import clip_or_nan
 from rltk.graph.types import Nest, TensorLike
 from rltk.replay import ReplayBatch, ReplaySource

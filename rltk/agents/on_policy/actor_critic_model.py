@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from rltk import losses, networks, sampling
 from rltk.agents.actions import action_head
-from rltk.agents.optimizer import prefixed
+from rltk.agents.updates import prefixed
 from rltk.agents.user_networks import NetworkFactory, bind_network
 from rltk.graph import LossOutput, split_key
 from rltk.graph.nests import as_tensors

@@ -11,12 +11,19 @@ from rltk.agents.base import Cadence, Learner, Metrics, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.on_policy.actor_critic_model import ActorCriticModel, Prediction
-from rltk.agents.optimizer import after_running
 from rltk.agents.standard import StandardAgent
 from rltk.agents.user_networks import NetworkFactory
 from rltk.envs.spaces import EnvSpec, placeholders, row_specs
 from rltk.errors import UserError
-from rltk.graph import TimeStep, Transition, fold_in, freeze_collection, make_key, split_key
+from rltk.graph import (
+    TimeStep,
+    Transition,
+    after_running,
+    fold_in,
+    freeze_collection,
+    make_key,
+    split_key,
+)
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.memory import require_memory

@@ -8,8 +8,7 @@ from rltk import returns
 from rltk.agents.base import Metrics
 from rltk.agents.on_policy.base import ActorCriticPolicy, OnPolicyAgent
 from rltk.agents.on_policy.policy_gradient import GradientLearner
-from rltk.agents.optimizer import Optimizer, after_running
-from rltk.graph import Transition, schedule
+from rltk.graph import Optimizer, Transition, after_running, schedule
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.replay import merge_time

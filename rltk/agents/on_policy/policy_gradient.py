@@ -13,8 +13,9 @@ from rltk.agents.on_policy.base import (
     OnPolicyLearner,
     RolloutBatch,
 )
-from rltk.agents.optimizer import Optimizer, adam, after_running
+from rltk.agents.updates import adam
 from rltk.envs import EnvSpec
+from rltk.graph import Optimizer, after_running
 from rltk.graph.types import TensorLike
 from rltk.replay import merge_time
 from rltk.settings.actor_critic import ActorCriticSettings, OnPolicySettings, PPOSettings

@@ -10,9 +10,9 @@ from rltk.agents.on_policy.base import (
     OnPolicyLearner,
     RolloutBatch,
 )
-from rltk.agents.optimizer import adam, after_running
+from rltk.agents.updates import adam
 from rltk.envs import EnvSpec, placeholders
-from rltk.graph import make_key, split_key, trust_region_step
+from rltk.graph import after_running, make_key, split_key, trust_region_step
 from rltk.graph.types import TensorLike
 from rltk.replay import merge_time
 from rltk.settings.actor_critic import TRPOSettings

@@ -4,12 +4,13 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents.base import Metrics
 from rltk.agents.batch_memory import require_batch_memory
-from rltk.agents.optimizer import adam, after_running, prefixed
 from rltk.agents.replay_learner import ReplayAgent, ReplayLearner, TDLoss
+from rltk.agents.updates import adam, prefixed
 from rltk.agents.value_based.dqn_model import DQNOutputs, masked_discount
 from rltk.agents.value_based.dqn_policy import DQNPolicy
 from rltk.graph import (
     MovingSummaries,
+    after_running,
     freeze_collection,
     make_key,
     schedule,

@@ -22,12 +22,12 @@ from rltk.errors import UserError
 from rltk.files import policy_folder
 from rltk.graph import Transition
 from rltk.graph.nests import leaves, map_leaves, name_leaves
+from rltk.graph.sessions import NestCallable, open_session
 from rltk.memory import require_memory
 from rltk.training.columns import column_names
 from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
 from rltk.training.graph_batch import GraphBatch
-from rltk.training.sessions import NestCallable, open_session
 
 _NUM_ENVS = 16
 _ROWS_AT_ONCE = 512

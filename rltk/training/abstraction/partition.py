@@ -6,9 +6,9 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import abstraction, bottlenecks
-from rltk.agents import after_running
 from rltk.data.transitions import Columns
 from rltk.errors import UserError
+from rltk.graph import after_running
 from rltk.graph.types import Nest
 from rltk.networks import flatten_nest
 from rltk.training.abstraction.job import AbstractionJob

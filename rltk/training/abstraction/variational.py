@@ -7,16 +7,15 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import abstraction, bottlenecks, sampling
-from rltk.agents import Optimizer, after_running
 from rltk.data.splits import batch_rows
 from rltk.data.transitions import Columns
 from rltk.errors import UserError
-from rltk.graph import fold_in, split_key
+from rltk.graph import Optimizer, after_running, fold_in, split_key
+from rltk.graph.denormals import without_denormals
+from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest
 from rltk.memory import require_memory
 from rltk.training.abstraction.job import AbstractionJob
-from rltk.training.denormals import without_denormals
-from rltk.training.sessions import NestCallable
 
 _EM_STEPS = 20
 # Rows for each cluster, from which a restarted prior is fitted.

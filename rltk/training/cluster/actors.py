@@ -13,6 +13,7 @@ from rltk.agents import Agent
 from rltk.envs.spaces import row_specs
 from rltk.errors import UserError, warn
 from rltk.graph import Transition, make_key, state_variable
+from rltk.graph.sessions import open_session
 from rltk.replay import FrameReplay
 from rltk.settings import ActorSettings
 from rltk.training.acting import ActingGraph, explain_failed_act
@@ -22,7 +23,6 @@ from rltk.training.driver import episode_totals
 from rltk.training.environments import EnvSource
 from rltk.training.host import FedDriver
 from rltk.training.job import Totals, add_totals
-from rltk.training.sessions import open_session
 from rltk.training.stores import VariableStore
 
 _WAIT_SECONDS, _WAITS_BETWEEN_NOTICES = 0.5, 240

@@ -11,6 +11,7 @@ import tensorflow.compat.v1 as tf
 from rltk.data import Splits
 from rltk.errors import not_finite
 from rltk.graph.fusion import compiled
+from rltk.graph.sessions import NestCallable
 from rltk.painting import Painter, PaintingModel, Scene, read_observation
 from rltk.painting.ddpg import PaintingLearner
 from rltk.replay import Replay
@@ -19,7 +20,6 @@ from rltk.settings import PaintSettings
 from rltk.training.metrics import EventFile
 from rltk.training.painting.environment import PaintingEnv
 from rltk.training.painting.weights import actor_file, neural_renderer
-from rltk.training.sessions import NestCallable
 from rltk.training.step_job import StepJob
 
 _IMAGES_SHOWN = 24

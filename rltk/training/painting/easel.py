@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.graph.fusion import compiled
+from rltk.graph.sessions import NestCallable
 from rltk.painting import Brush, Painting
 from rltk.painting.render import edge_alpha
-from rltk.training.sessions import NestCallable
 
 _TILE, _TILES = 32, 64
 # A stroke may reach this far outside its unit square.

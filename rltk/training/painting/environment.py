@@ -14,13 +14,13 @@ from rltk.data import Splits, load_pictures
 from rltk.data.pictures import default_pictures
 from rltk.errors import UserError
 from rltk.graph.fusion import compiled
+from rltk.graph.sessions import NestCallable, open_session
 from rltk.painting import Brush, Painter, Scene, blend, raster_alpha
 from rltk.painting.masks import make_mask
 from rltk.painting.rewards import MASKED_REWARDS
 from rltk.painting.strokes import as_bytes
 from rltk.settings import PaintSettings
 from rltk.training.painting.weights import neural_renderer
-from rltk.training.sessions import NestCallable, open_session
 
 
 class SummaryWriter(Protocol):

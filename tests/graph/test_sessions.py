@@ -8,8 +8,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import rltk.training
-from rltk.training import sessions
-from rltk.training.sessions import flat_callable, open_session
+from rltk.graph import sessions
+from rltk.graph.sessions import flat_callable, open_session
 
 
 @pytest.fixture

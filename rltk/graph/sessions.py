@@ -12,7 +12,7 @@ from tensorflow.core.protobuf import config_pb2, rewriter_config_pb2
 from rltk.graph.nests import leaves, pack_leaves
 from rltk.graph.types import Nest
 from rltk.memory import usable_cores
-from rltk.settings.command import ONEDNN_VARIABLE
+from rltk.settings.startup import ONEDNN_VARIABLE
 
 _NEED_DEFAULT_EXECUTOR = {"Switch", "RefSwitch", "VariableV2", "EagerPyFunc"}
 

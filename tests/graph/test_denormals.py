@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from rltk.training.denormals import without_denormals
-from rltk.training.sessions import flat_callable, open_session
+from rltk.graph.denormals import without_denormals
+from rltk.graph.sessions import flat_callable, open_session
 
 
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="x86-64 only")

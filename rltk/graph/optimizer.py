@@ -4,9 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from rltk.graph import schedule
 from rltk.graph.types import TensorLike
-from rltk.settings.learning import LearningSettings
 
 
 class Optimizer:
@@ -59,22 +57,7 @@ class Optimizer:
             return tf.identity(norm)
 
 
-def adam(
-    variables: Sequence[tf.Variable], settings: LearningSettings, step: tf.Variable
-) -> Optimizer:
-    """Adam with the learning-rate schedule, epsilon and gradient limit of `settings`."""
-    optimizer = tf.train.AdamOptimizer(
-        lambda: schedule(step, settings.learning_rate), epsilon=settings.adam_epsilon
-    )
-    return Optimizer(optimizer, variables, settings.max_grad_norm)
-
-
 def after_running(ops: Iterable[TensorLike], metrics: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """`metrics`, each of which first runs `ops`: what `Learner.update` returns."""
     with tf.control_dependencies(list(ops)):
         return {name: tf.identity(value) for name, value in metrics.items()}
-
-
-def prefixed(owner: str, metrics: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-    """A network's `metrics` as `owner/name`, so that they cannot replace the learner's."""
-    return {f"{owner}/{name}": value for name, value in metrics.items()}

@@ -1,0 +1,20 @@
+"""Released names that now live in another package. Their first package still serves them."""
+
+import importlib
+from typing import Any
+
+MOVED = {
+    "rltk.settings": {
+        "_": "",
+    },
+    "rltk.training": {
+        "open_session": "rltk.graph",
+    },
+}
+
+
+def load_moved(package: str, name: str) -> Any:
+    """What `package.name` gives, for a `name` that the package no longer defines."""
+    if name not in MOVED[package]:
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(MOVED[package][name]), name)
