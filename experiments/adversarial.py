@@ -19,7 +19,7 @@ def _run(run: RunSettings, settings: AdversarialSettings) -> None:
     data = load_classes(settings.data, settings.image_size)
     from rltk.training.adversarial_job import AdversarialJob
 
-    rltk.training.run_job(
+    rltk.runs.run_job(
         "adversarial", lambda: AdversarialJob(data, settings, run.seed), run, [settings]
     )
 

@@ -19,7 +19,7 @@ def _run(run: RunSettings, settings: CharRNNSettings) -> None:
     text = read_corpus(paths, settings.encoding) if paths else python_manual()
     from rltk.training.char_rnn_job import CharRNNJob
 
-    rltk.training.run_job("char_rnn", lambda: CharRNNJob(text, settings, run.seed), run, [settings])
+    rltk.runs.run_job("char_rnn", lambda: CharRNNJob(text, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

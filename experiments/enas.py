@@ -19,7 +19,7 @@ def _run(run: RunSettings, settings: ENASSettings) -> None:
     data = load_classes(settings.data, settings.image_size)
     from rltk.training.enas_job import ENASJob
 
-    rltk.training.run_job("enas", lambda: ENASJob(data, settings, run.seed), run, [settings])
+    rltk.runs.run_job("enas", lambda: ENASJob(data, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

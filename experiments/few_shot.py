@@ -20,7 +20,7 @@ def _run(run: RunSettings, settings: FewShotSettings) -> None:
     test = load_classes(settings.test_data, settings.image_size) if settings.test_data else None
     from rltk.training.few_shot_job import FewShotJob
 
-    rltk.training.run_job(
+    rltk.runs.run_job(
         "few_shot", lambda: FewShotJob(data, settings, run.seed, test), run, [settings]
     )
 

@@ -30,7 +30,7 @@ def _run(run: RunSettings, settings: GMMSettings) -> None:
     points = _load(settings)
     from rltk.training.gmm_job import GMMJob
 
-    rltk.training.run_job("gmm", lambda: GMMJob(points, settings, run.seed), run, [settings])
+    rltk.runs.run_job("gmm", lambda: GMMJob(points, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -21,7 +21,7 @@ def _run(run: RunSettings, settings: SeqGANSettings) -> None:
         lines = [words for line in text.split("\n") if (words := line.split())]
     from rltk.training.seqgan_job import SeqGANJob
 
-    rltk.training.run_job("seqgan", lambda: SeqGANJob(lines, settings, run.seed), run, [settings])
+    rltk.runs.run_job("seqgan", lambda: SeqGANJob(lines, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -18,7 +18,7 @@ def _run(run: RunSettings, env: EnvSettings, search: SwarmSettings, play: PlaySe
     from rltk.training.swarm_job import SwarmJob
 
     source = rltk.training.EnvSource(env)
-    rltk.training.run_job(
+    rltk.runs.run_job(
         "swarm", lambda: SwarmJob(source, search, play, run.seed), run, [env, search, play]
     )
 

@@ -24,7 +24,7 @@ def _run(settings: SweepSettings, arguments: list[str]) -> None:
     if command not in _RUNNERS and ":" not in command:
         raise UserError(f"first name a command: one of {', '.join(_RUNNERS)}, or module:fn")
     main = load_callable("command", command) if ":" in command else functools.partial(run, command)
-    rltk.training.run_sweep(main, flagfiles, settings)
+    rltk.runs.run_sweep(main, flagfiles, settings)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

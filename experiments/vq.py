@@ -37,7 +37,7 @@ def _run(run: RunSettings, settings: VQSettings) -> None:
     images = data.split_rows(_load(settings))
     from rltk.training.vq_job import VQJob
 
-    rltk.training.run_job("vq", lambda: VQJob(images, settings, run.seed), run, [settings])
+    rltk.runs.run_job("vq", lambda: VQJob(images, settings, run.seed), run, [settings])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

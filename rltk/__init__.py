@@ -24,6 +24,7 @@ __all__ = [
     "replay",
     "reports",
     "returns",
+    "runs",
     "sampling",
     "sequences",
     "settings",

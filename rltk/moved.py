@@ -8,6 +8,12 @@ MOVED = {
         "_": "",
     },
     "rltk.training": {
+        "Job": "rltk.runs",
+        "StepJob": "rltk.runs",
+        "SupervisedJob": "rltk.runs",
+        "Totals": "rltk.runs",
+        "run_job": "rltk.runs",
+        "run_sweep": "rltk.runs",
         "open_session": "rltk.graph",
     },
 }

@@ -11,10 +11,10 @@ from rltk.adversarial import Attacker, NoOpAttacker, PGDAttacker, adversarial_lo
 from rltk.data import Labelled
 from rltk.graph import after_running
 from rltk.networks import flatten_nest
+from rltk.runs.variables import VariableStore
 from rltk.settings import AdversarialSettings
 from rltk.training.classifier_job import ClassifierJob, is_right
 from rltk.training.export import export_model
-from rltk.training.stores import VariableStore
 
 _BOUNDS = 0.0, 1.0
 _VALIDATION_STEPS = 10

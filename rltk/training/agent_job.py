@@ -15,6 +15,8 @@ from rltk.agents import Agent, Cadence
 from rltk.errors import UserError, collecting_warnings, warn
 from rltk.files import user_path
 from rltk.graph import parameter_summaries, state_variable, update_target
+from rltk.runs.job import Job, Totals
+from rltk.runs.loop import run_job
 from rltk.settings import ActorSettings, AgentSettings, EnvSettings, RunSettings, Settings
 from rltk.settings.learning import ReplaySettings
 from rltk.training import evaluation
@@ -26,8 +28,6 @@ from rltk.training.driver import Driver
 from rltk.training.environments import EnvSource
 from rltk.training.export import export_policy, load_policy
 from rltk.training.host import HostDriver
-from rltk.training.job import Job, Totals
-from rltk.training.loop import run_job
 
 
 @collecting_warnings()

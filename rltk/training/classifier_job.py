@@ -9,8 +9,8 @@ from rltk.data import Labelled, split_rows
 from rltk.data.builtin import jostled
 from rltk.data.splits import batch_rows
 from rltk.memory import require_memory
+from rltk.runs.step_job import StepJob
 from rltk.settings.supervised import ClassifierSettings
-from rltk.training.step_job import StepJob
 
 _CHUNK = 250
 

@@ -15,8 +15,8 @@ from rltk.errors import UserError
 from rltk.files import PathLike
 from rltk.graph import state_variable
 from rltk.graph.nests import name_leaves
+from rltk.runs.job import digest
 from rltk.training.columns import column_names
-from rltk.training.job import digest
 
 _BLOCK_ROWS = 1024
 

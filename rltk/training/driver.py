@@ -12,7 +12,7 @@ from rltk.envs.monitor import EpisodeSums
 from rltk.errors import not_finite
 from rltk.graph import fold_in, make_key, split_key, state_variable
 from rltk.graph.types import TensorLike
-from rltk.training.job import Totals
+from rltk.runs.job import Totals
 
 
 class Driver(abc.ABC):

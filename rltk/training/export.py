@@ -17,9 +17,9 @@ from rltk.files import atomic_file, partial_path, remove_file, require_replaceab
 from rltk.graph import state_variable
 from rltk.graph.sessions import open_session
 from rltk.ownership import ledger_of
+from rltk.runs.folder import SAVED_MODEL_FILES
+from rltk.runs.variables import VariableStore
 from rltk.training.acting import GreedyActor, Signature, greedy_signature
-from rltk.training.folder import SAVED_MODEL_FILES
-from rltk.training.stores import VariableStore
 
 _ACT, _START = "serving_default", "initial_state"
 Signatures = dict[str, tuple[dict[str, tf.Tensor], dict[str, tf.Tensor]]]

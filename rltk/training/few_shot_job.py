@@ -15,9 +15,9 @@ from rltk.files import atomic_file
 from rltk.graph import adapt, after_running
 from rltk.memory import require_memory
 from rltk.networks import flatten_nest
+from rltk.runs.step_job import StepJob
 from rltk.settings import FewShotSettings
 from rltk.training.classifier_job import is_right
-from rltk.training.step_job import StepJob
 
 Weights = dict[str, tf.Tensor]
 _LAYERS, _VALIDATION_EPISODES = 3, 50

@@ -14,9 +14,9 @@ from rltk.files import atomic_file, write_text
 from rltk.graph import after_running, fold_in, state_variable
 from rltk.memory import require_memory
 from rltk.reports.mixtures import draw_mixture
+from rltk.runs.supervised import SupervisedJob
 from rltk.settings import GMMSettings
 from rltk.tables import format_csv
-from rltk.training.supervised import SupervisedJob
 
 # Short runs tell good starts from bad ones (Biernacki, Celeux and Govaert, 2003).
 _TRIAL_STEPS = 10

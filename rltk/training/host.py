@@ -11,10 +11,10 @@ from rltk.graph import Transition, after_running
 from rltk.graph.denormals import without_denormals
 from rltk.graph.nests import leaves
 from rltk.graph.sessions import flat_callable
+from rltk.runs.job import Totals
 from rltk.training.acting import explain_failed_act
 from rltk.training.collector import Collector
 from rltk.training.driver import Driver, episode_totals
-from rltk.training.job import Totals
 
 # The most transitions that wait on the host before the learner sees them.
 _BLOCK_SIZE = 1024

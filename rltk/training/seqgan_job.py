@@ -15,11 +15,11 @@ from rltk.graph import after_running, make_key, split_key, update_target
 from rltk.graph.fusion import compiled
 from rltk.graph.sessions import open_session
 from rltk.memory import require_memory
+from rltk.runs.step_job import StepJob
+from rltk.runs.variables import VariableStore
 from rltk.sequences import LSTMGenerator, SequenceDiscriminator, rollout_rewards
 from rltk.sequences.decoding import after_start, token_log_probs
 from rltk.settings import SeqGANSettings
-from rltk.training.step_job import StepJob
-from rltk.training.stores import VariableStore
 
 _MAX_GRAD_NORM = 5.0
 _SAMPLES, _VALIDATION_SAMPLES, _CHUNK = 4096, 512, 256

@@ -17,8 +17,8 @@ from rltk.graph.fusion import compiled
 from rltk.memory import require_memory
 from rltk.networks.patches import PatchDecoder, PatchEncoder
 from rltk.reports.codes import draw_code_use, draw_reconstructions
+from rltk.runs.supervised import SupervisedJob
 from rltk.settings import VQSettings
-from rltk.training.supervised import SupervisedJob
 
 _IMAGES_SHOWN = 24
 # How many vectors for each code the starting codebook is chosen from.

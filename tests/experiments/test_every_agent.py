@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents import Critics
 from rltk.networks import FeedForward
-from rltk.training.checkpoints import VariableStore
+from rltk.runs.checkpoints import VariableStore
 from tests.support import Bandit, assert_same_state, exported_policy, result_of, saved_state
 
 REPLAY = "--batch_size=16 --warmup=50 --train_every=2 --replay_size=500"
@@ -42,7 +42,7 @@ ACTIONS |= {"ppo": "multi", "npg": "multi"}
 @pytest.fixture(autouse=True)
 def skip_curves(monkeypatch):
     """Drawing is the same for every agent, and a tenth of a short run."""
-    monkeypatch.setattr("rltk.training.loop.draw_curve", lambda *_: None)
+    monkeypatch.setattr("rltk.runs.loop.draw_curve", lambda *_: None)
 
 
 def run(agent, folder, env, actions, *flags):

@@ -11,7 +11,7 @@ import pytest
 from experiments import evaluate, plot
 from rltk.__main__ import COMMANDS
 from rltk.ownership import RECORD
-from rltk.training.checkpoints import FORMAT
+from rltk.runs.checkpoints import FORMAT
 from tests.stored.runs import FLAGS, STEPS, STORED, command, write_inputs
 from tests.support import metrics_of, result_of, run_python, saved_state
 
@@ -24,7 +24,7 @@ SHORT += " --sample_length=3 --refit_steps=2 --rows=200 --oracle_examples=100"
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rltk.training.loop.draw_curve", lambda *_: None)
+    monkeypatch.setattr("rltk.runs.loop.draw_curve", lambda *_: None)
 
 
 def test_every_runner_is_listed_and_stored():

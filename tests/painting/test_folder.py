@@ -8,8 +8,8 @@ from rltk.ownership import RECORD
 from rltk.settings import PictureSettings, RunSettings
 from rltk.training import paint_file
 from rltk.training.painting.picture import Studio
+from tests.runs.toy import everything_in
 from tests.stored.runs import STORED
-from tests.training.toy import everything_in
 
 
 def test_painting_keeps_the_users_files_and_its_own_work(tmp_path, monkeypatch):

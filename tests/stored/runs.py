@@ -81,7 +81,7 @@ def write_inputs(name, untidy):
 
 
 if __name__ == "__main__":
-    from rltk.training.checkpoints import FORMAT
+    from rltk.runs.checkpoints import FORMAT
 
     for name in FLAGS:
         if not (folder := STORED / f"format-{FORMAT}" / name).exists():

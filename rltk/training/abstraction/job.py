@@ -20,6 +20,7 @@ from rltk.data.transitions import Columns
 from rltk.errors import UserError
 from rltk.files import policy_folder, remove_file, write_text
 from rltk.graph.types import Nest
+from rltk.runs.supervised import SupervisedJob
 from rltk.settings import AbstractionSettings, PlanSettings, format_flags
 from rltk.settings.values import names_in
 from rltk.training import evaluation
@@ -28,7 +29,6 @@ from rltk.training.abstraction.problem import Problem
 from rltk.training.environments import EnvSource
 from rltk.training.export import export_policy, remove_model
 from rltk.training.saved import score_policy
-from rltk.training.supervised import SupervisedJob
 
 _ROWS_AT_ONCE = 500
 

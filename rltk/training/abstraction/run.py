@@ -3,6 +3,7 @@
 from typing import Any
 
 from rltk.errors import collecting_warnings
+from rltk.runs.loop import run_job
 from rltk.settings import (
     AbstractionSettings,
     CollectionSettings,
@@ -14,7 +15,6 @@ from rltk.settings import (
 from rltk.training.abstraction.partition import PartitionJob
 from rltk.training.abstraction.problem import Problem
 from rltk.training.abstraction.variational import VariationalJob
-from rltk.training.loop import run_job
 
 
 @collecting_warnings()

@@ -15,15 +15,15 @@ from rltk.errors import UserError, warn
 from rltk.graph import Transition, make_key, state_variable
 from rltk.graph.sessions import open_session
 from rltk.replay import FrameReplay
+from rltk.runs.job import Totals, add_totals
+from rltk.runs.ray_instance import IN_TRIAL, connected, import_ray
+from rltk.runs.variables import VariableStore
 from rltk.settings import ActorSettings
 from rltk.training.acting import ActingGraph, explain_failed_act
-from rltk.training.cluster.instance import IN_TRIAL, connected, import_ray
 from rltk.training.collector import Collector
 from rltk.training.driver import episode_totals
 from rltk.training.environments import EnvSource
 from rltk.training.host import FedDriver
-from rltk.training.job import Totals, add_totals
-from rltk.training.stores import VariableStore
 
 _WAIT_SECONDS, _WAITS_BETWEEN_NOTICES = 0.5, 240
 _CLOSE_SECONDS = 5

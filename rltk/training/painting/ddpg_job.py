@@ -16,11 +16,11 @@ from rltk.painting import Painter, PaintingModel, Scene, read_observation
 from rltk.painting.ddpg import PaintingLearner
 from rltk.replay import Replay
 from rltk.reports.codes import draw_reconstructions
+from rltk.runs.metrics import EventFile
+from rltk.runs.step_job import StepJob
 from rltk.settings import PaintSettings
-from rltk.training.metrics import EventFile
 from rltk.training.painting.environment import PaintingEnv
 from rltk.training.painting.weights import actor_file, neural_renderer
-from rltk.training.step_job import StepJob
 
 _IMAGES_SHOWN = 24
 

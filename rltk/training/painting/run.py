@@ -21,12 +21,12 @@ from rltk.painting.files import SHIPPED_ACTOR
 from rltk.painting.rewards import MASKED_REWARDS
 from rltk.painting.strokes import as_bytes
 from rltk.reports.animation import GifRecorder
+from rltk.runs.folder import claim_folder, clear_leftovers, require_empty, require_room
+from rltk.runs.job import Job
+from rltk.runs.loop import run_job
 from rltk.settings import PaintSettings, PictureSettings, RunSettings, format_flags
 from rltk.settings.resuming import read_stored_flags
 from rltk.tables import format_csv
-from rltk.training.folder import claim_folder, clear_leftovers, require_empty, require_room
-from rltk.training.job import Job
-from rltk.training.loop import run_job
 from rltk.training.painting.ddpg_job import PaintingJob
 from rltk.training.painting.easel import Easel
 from rltk.training.painting.picture import Studio

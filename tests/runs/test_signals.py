@@ -11,13 +11,13 @@ import pytest
 
 from rltk.signals import StopSignals, children_ignore_ctrl_c
 from tests.fresh import output_of, start_script
+from tests.runs.toy import train
 from tests.support import result_of, saved_state, start_python, wait_for
-from tests.training.toy import train
 
 ENDLESS_CALL = """
 import pathlib
 import tensorflow.compat.v1 as tf
-from tests.training.toy import train
+from tests.runs.toy import train
 
 def spin(job, step):
     if step > 10:

@@ -16,12 +16,12 @@ from rltk.memory import usable_cores
 from rltk.ownership import NotOurs
 from rltk.reports import PlotSettings, compare_runs
 from rltk.reports.runs import read_run
+from rltk.runs import trial_folder
+from rltk.runs.folder import claim_folder, record_failure
+from rltk.runs.ray_instance import IN_TRIAL, connected, environment, import_ray, replaced
+from rltk.runs.trials import Main, Trial, plan_trials
 from rltk.settings import SweepSettings
 from rltk.signals import StopSignals
-from rltk.training.cluster import trial_folder
-from rltk.training.cluster.instance import IN_TRIAL, connected, environment, import_ray, replaced
-from rltk.training.cluster.trials import Main, Trial, plan_trials
-from rltk.training.folder import claim_folder, record_failure
 
 _PIECE_BYTES = 2**24
 _QUIET_TUNE = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_DISABLE_SIGINT_HANDLER": "1"}

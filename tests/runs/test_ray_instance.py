@@ -8,7 +8,7 @@ import ray
 from ray._private import node, ray_constants, services
 
 from rltk.errors import UserError
-from rltk.training.cluster import instance
+from rltk.runs import ray_instance as instance
 
 
 def test_ray_still_has_the_private_names_that_keep_it_on_loopback():

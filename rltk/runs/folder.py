@@ -19,7 +19,7 @@ from rltk.files import (
     writing,
 )
 from rltk.ownership import RECORD, NotOurs, ledger_of, owning
-from rltk.training.unrecorded import unrecorded_files
+from rltk.runs.unrecorded import unrecorded_files
 
 SAVED_MODEL_FILES = (
     "variables/variables.data-00000-of-00001",

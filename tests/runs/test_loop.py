@@ -12,15 +12,15 @@ import pytest
 
 from rltk.errors import UserError, collecting_warnings, warn
 from rltk.files import write_text
+from rltk.runs.pacing import Pacer
 from rltk.settings import setting
-from rltk.training.pacing import Pacer
+from tests.runs.toy import Toy, ToySettings, everything_in, train
 from tests.support import metrics_of, result_of, saved_state
-from tests.training.toy import Toy, ToySettings, everything_in, train
 
 
 @pytest.fixture(autouse=True)
 def no_curve(monkeypatch):
-    monkeypatch.setattr("rltk.training.loop.draw_curve", lambda *_: None)
+    monkeypatch.setattr("rltk.runs.loop.draw_curve", lambda *_: None)
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def flip_a_byte(data):
 def test_a_damaged_checkpoint_gives_way_to_the_older_one(
     folder, capsys, monkeypatch, damage, slice_bytes
 ):
-    monkeypatch.setattr("rltk.training.stores._SLICE_BYTES", slice_bytes)
+    monkeypatch.setattr("rltk.runs.variables._SLICE_BYTES", slice_bytes)
     older, newer = sorted(folder.glob("checkpoints/*"))
     good, bad = older.read_bytes(), damage(newer.read_bytes())
     newer.write_bytes(bad)
@@ -156,7 +156,7 @@ def test_a_file_held_by_a_spreadsheet_is_warned_of_and_rewritten(tmp_path, monke
             held.update([tmp_path / "metrics.csv", tmp_path / "curve.png"])
 
     with monkeypatch.context() as patch:
-        patch.setattr("rltk.training.loop.draw_curve", lambda _, x, *__: write_text(x, "curve"))
+        patch.setattr("rltk.runs.loop.draw_curve", lambda _, x, *__: write_text(x, "curve"))
         opening = refusing(Path.open, lambda path, mode="r", *_: path in held and "r" not in mode)
         patch.setattr(Path, "open", opening)
         patch.setattr(Path, "replace", refusing(Path.replace, lambda _, target: target in held))

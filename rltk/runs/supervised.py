@@ -6,7 +6,7 @@ import tensorflow.compat.v1 as tf
 from rltk.data.splits import batch_rows
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest
-from rltk.training.step_job import StepJob
+from rltk.runs.step_job import StepJob
 
 
 class SupervisedJob(StepJob):

@@ -13,8 +13,8 @@ import tensorflow.compat.v1 as tf
 from rltk.errors import UserError, warn
 from rltk.files import atomic_file, remove_file, writing
 from rltk.ownership import file_digest, free_path, ledger_of
-from rltk.training.migration import fits, read_arrays
-from rltk.training.stores import SlicedVariable, VariableStore, describe_variables
+from rltk.runs.migration import fits, read_arrays
+from rltk.runs.variables import SlicedVariable, VariableStore, describe_variables
 
 # A change to variable names or shapes needs a new format, and an entry in `MIGRATIONS`.
 FORMAT = 1

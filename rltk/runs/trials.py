@@ -18,8 +18,8 @@ import numpy as np
 
 from rltk.errors import UserError, warn
 from rltk.files import user_path
+from rltk.runs.ray_instance import import_ray
 from rltk.settings import SweepSettings
-from rltk.training.cluster.instance import import_ray
 
 MAX_TRIALS = 10_000
 FLAGS_FILE = "trial.cfg"

@@ -8,8 +8,8 @@ import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError
 from rltk.graph import state_variable
-from rltk.training import checkpoints
-from rltk.training.migration import MIGRATIONS, StoredArray
+from rltk.runs import checkpoints
+from rltk.runs.migration import MIGRATIONS, StoredArray
 
 ROWS = 2**20
 
@@ -29,7 +29,7 @@ def convert_and_add(_, arrays):
 @pytest.fixture
 def old(tmp_path, monkeypatch):
     """A checkpoint, after which the format changes twice."""
-    monkeypatch.setattr("rltk.training.stores._SLICE_BYTES", 2**16)
+    monkeypatch.setattr("rltk.runs.variables._SLICE_BYTES", 2**16)
     with tf.Graph().as_default(), tf.Session() as session:
         for name, size in (("w", 6), ("buffer", ROWS), ("unused", 1)):
             session.run(tf.Variable(tf.range(size), name=name).initializer)

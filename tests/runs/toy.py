@@ -5,9 +5,9 @@ import tensorflow.compat.v1 as tf
 
 from rltk.files import write_text
 from rltk.graph import state_variable
+from rltk.runs import Job, run_job
+from rltk.runs.variables import VariableStore
 from rltk.settings import RunSettings, Schedule, Settings, run_command, setting
-from rltk.training import Job, run_job
-from rltk.training.stores import VariableStore
 
 
 class ToySettings(Settings):

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.training.migration import StoredArray
+from rltk.runs.migration import StoredArray
 
 _SLICE_BYTES = 2**24
 

@@ -21,16 +21,16 @@ from rltk.files import write_text
 from rltk.graph.sessions import open_session
 from rltk.ownership import RECORD, NotOurs, ledger_of
 from rltk.reports.progress import draw_curve
+from rltk.runs import folder as folders
+from rltk.runs.checkpoints import Checkpoints
+from rltk.runs.flag_checks import flag_texts, require_same_flags, warn_of_zero_rates
+from rltk.runs.job import Job, Totals, add_totals
+from rltk.runs.metrics import MetricsLog, Row
+from rltk.runs.pacing import Pacer
+from rltk.runs.unrecorded import attempts_in
 from rltk.settings import RunSettings, Settings, format_flags
 from rltk.settings.startup import ONEDNN_VARIABLE
 from rltk.signals import StopRequested, StopSignals
-from rltk.training import folder as folders
-from rltk.training.checkpoints import Checkpoints
-from rltk.training.flag_checks import flag_texts, require_same_flags, warn_of_zero_rates
-from rltk.training.job import Job, Totals, add_totals
-from rltk.training.metrics import MetricsLog, Row
-from rltk.training.pacing import Pacer
-from rltk.training.unrecorded import attempts_in
 
 _SECONDS_BETWEEN_CURVES = 60
 # With --checkpoint_every=-1 a checkpoint is due at this period. A large replay is slow to save, so

@@ -16,13 +16,13 @@ import psutil
 import pytest
 
 from experiments import gmm
-from rltk.training.cluster.instance import LOOPBACK_ONLY, NO_REPORTS
+from rltk.runs.ray_instance import LOOPBACK_ONLY, NO_REPORTS
 from tests.fresh import output_of, run_script, start_script
 from tests.support import ROOT, assert_same_state, metrics_of, result_of, start_python
 
 pytestmark = pytest.mark.slow
 
-IMPALA = "--env=tests.cluster.support:Cue --actors=2 --hidden=8 --features=8"
+IMPALA = "--env=tests.runs.ray_support:Cue --actors=2 --hidden=8 --features=8"
 IMPALA += " --num_envs=4 --rollout_length=5 --eval_every=0 --eval_episodes=20 --log_every=200"
 IMPALA += ' --core=lstm --auxiliary={"cue":2} --optimizer=adam --learning_rate=0.01'
 LEARN = """
@@ -148,7 +148,7 @@ def test_a_killed_actor_is_replaced_and_a_killed_learner_resumes(home):
 
 
 def test_an_interrupted_sweep_repeats_no_finished_trial_and_survives_failures(home):
-    words = ["-m", "experiments.sweep", "tests.cluster.support:toy", "--logdir=sweep", "--jobs=1"]
+    words = ["-m", "experiments.sweep", "tests.runs.ray_support:toy", "--logdir=sweep", "--jobs=1"]
     words += ["--seeds=0,1", "--vary=fate=finish|refuse|crash"]
     (home / "hold").touch()
     starts, sweep = home / "starts.txt", start_python(*words, cwd=home)
@@ -229,6 +229,12 @@ def test_two_nodes_share_the_actors_and_send_trials_home(home, cluster, capsys):
     for trial in trials:
         (trial / "checkpoints").mkdir(parents=True)
         (trial / "checkpoints/state.npz").touch()
-    words = ["-m", "experiments.sweep", "tests.cluster.support:toy", "--logdir=toys", "--seeds=0,1"]
+    words = [
+        "-m",
+        "experiments.sweep",
+        "tests.runs.ray_support:toy",
+        "--logdir=toys",
+        "--seeds=0,1",
+    ]
     finish(start_python(*words, cluster, cwd=home))
     assert all(f"Running in {x}" in (x / "output.txt").read_text() for x in trials)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rltk.files import remove_file, require_replaceable, write_text, writing
 from rltk.ownership import UNPROVEN, Ledger, file_digest, owning
-from rltk.training.cluster.trials import FLAGS_FILE, Main, Trial, has_run_with
-from rltk.training.folder import record_failure
+from rltk.runs.folder import record_failure
+from rltk.runs.trials import FLAGS_FILE, Main, Trial, has_run_with
 
 _ASKED, _OUTPUT, _RESULT, _FAILURE = f".{FLAGS_FILE}", "output.txt", "result.json", "failure.txt"
 # If one of these has changed since it was recorded, a copy is kept.

@@ -9,11 +9,11 @@ from experiments import gmm
 from rltk.errors import UserError
 from rltk.files import partial_path
 from rltk.ownership import RECORD
+from rltk.runs import sweep, trial_folder
+from rltk.runs.trials import plan_trials
 from rltk.settings import GMMSettings, RunSettings, SweepSettings, run_command, setting
 from rltk.settings.resuming import read_stored_flags
-from rltk.training.cluster import sweep, trial_folder
-from rltk.training.cluster.trials import plan_trials
-from tests.cluster.support import toy
+from tests.runs.ray_support import toy
 from tests.stored.runs import STORED
 from tests.support import contents, result_of
 

@@ -9,9 +9,9 @@ import pytest
 
 from rltk.__main__ import COMMANDS
 from rltk.errors import UserError, collecting_warnings
+from rltk.runs.flag_checks import require_same_flags, warn_of_zero_rates
 from rltk.settings import Schedule, Settings, setting
 from rltk.settings.values import parse_value
-from rltk.training.flag_checks import require_same_flags, warn_of_zero_rates
 
 
 class Rates(Settings):

@@ -14,9 +14,9 @@ from rltk.files import require_replaceable, write_text
 from rltk.ownership import RECORD, Ledger, NotOurs, file_digest, owning
 from rltk.reports import save_histograms
 from rltk.training.export import export_model, remove_model
+from tests.runs.toy import UsersToy, everything_in, train
 from tests.stored.runs import STORED
 from tests.support import metrics_of, result_of
-from tests.training.toy import UsersToy, everything_in, train
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def quick_curve(monkeypatch):
     def draw(rows, path, *_):
         write_text(path, f"Matplotlib {rows}")
 
-    monkeypatch.setattr("rltk.training.loop.draw_curve", draw)
+    monkeypatch.setattr("rltk.runs.loop.draw_curve", draw)
 
 
 def add(folder, *names):

@@ -4,10 +4,10 @@ import socket
 import pytest
 
 from experiments import gmm, impala, sweep
+from rltk.runs.trials import plan_trials
 from rltk.settings import SweepSettings
 from rltk.settings.flagfile import read_flagfile
-from rltk.training.cluster.trials import plan_trials
-from tests.cluster.support import toy
+from tests.runs.ray_support import toy
 
 
 def test_a_grid_crosses_flagfiles_choices_and_seeds(tmp_path):

@@ -13,8 +13,8 @@ from rltk.graph.denormals import without_denormals
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.sessions import failed_assertion, flat_callable
 from rltk.graph.types import Nest
+from rltk.runs.job import Job, Totals, digest
 from rltk.settings import Schedule
-from rltk.training.job import Job, Totals, digest
 
 Metrics = dict[str, tf.Tensor]
 
