@@ -22,9 +22,9 @@ import tensorflow.compat.v1 as tf
 
 from experiments import RECIPES
 from rltk import envs, planning
+from rltk.envs import EnvSource
 from rltk.graph.sessions import NestCallable, open_session
 from rltk.settings import EnvSettings, PlaySettings, SwarmSettings, parse_flags
-from rltk.training import EnvSource
 from rltk.training.evaluation import step_cap
 from rltk.training.games import Games
 from rltk.training.planner import GamePlanner, make_game

@@ -49,7 +49,7 @@ def _run(settings: EvaluateSettings, env: EnvSettings) -> None:
         warn(f"{policy} dates from before the run's latest steps")
     if settings.gif and not settings.gif.lower().endswith(".gif"):
         raise UserError(f"--gif={settings.gif}: the name must end in .gif")
-    source = rltk.training.EnvSource(env)
+    source = rltk.envs.EnvSource(env)
     how: dict[str, Any] = {
         "seed": settings.seed,
         "max_steps": settings.eval_max_steps,

@@ -17,7 +17,7 @@ from . import RECIPES
 def _run(run: RunSettings, env: EnvSettings, search: SwarmSettings, play: PlaySettings) -> None:
     from rltk.training.swarm_job import SwarmJob
 
-    source = rltk.training.EnvSource(env)
+    source = rltk.envs.EnvSource(env)
     rltk.runs.run_job(
         "swarm", lambda: SwarmJob(source, search, play, run.seed), run, [env, search, play]
     )

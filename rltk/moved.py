@@ -8,6 +8,8 @@ MOVED = {
         "_": "",
     },
     "rltk.training": {
+        "EnvSource": "rltk.envs",
+        "GymnasiumAdapter": "rltk.envs",
         "Job": "rltk.runs",
         "StepJob": "rltk.runs",
         "SupervisedJob": "rltk.runs",

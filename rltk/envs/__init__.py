@@ -1,5 +1,6 @@
 """Environments in the graph, and the spaces of any environment as tensors."""
 
+from rltk.envs.adapter import GymnasiumAdapter
 from rltk.envs.base import EnvStep, GraphEnv
 from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
 from rltk.envs.columns import Columns
@@ -7,18 +8,11 @@ from rltk.envs.finite import FiniteWorld
 from rltk.envs.memory import Recall
 from rltk.envs.previous import PreviousStep
 from rltk.envs.pucks import Pucks
-from rltk.envs.registry import register_graph_envs
+from rltk.envs.registry import TWINS, register_graph_envs
 from rltk.envs.soccer import Soccer, SoccerState
+from rltk.envs.source import EnvSource
 from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
 from rltk.envs.stepping import Stepped, reset_graph_env, step_graph_env
-
-TWINS: dict[str, type[GraphEnv]] = {
-    "Acrobot-v1": Acrobot,
-    "CartPole-v1": CartPole,
-    "MountainCar-v0": MountainCar,
-    "Pendulum-v1": Pendulum,
-}
-"""The in-graph twin of each Gymnasium id that has one."""
 
 register_graph_envs()
 
@@ -27,10 +21,12 @@ __all__ = [
     "Acrobot",
     "CartPole",
     "Columns",
+    "EnvSource",
     "EnvSpec",
     "EnvStep",
     "FiniteWorld",
     "GraphEnv",
+    "GymnasiumAdapter",
     "MountainCar",
     "Pendulum",
     "PreviousStep",

@@ -1,4 +1,4 @@
-"""Gymnasium ids for the environments that exist only in the graph."""
+"""Gymnasium ids and in-graph environments: which is behind which."""
 
 import functools
 from collections.abc import Callable
@@ -8,15 +8,33 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
 from gymnasium.envs.registration import load_env_creator
 
+from rltk.envs.adapter import make_registered
 from rltk.envs.base import GraphEnv
+from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
+from rltk.envs.columns import Columns
+from rltk.envs.pucks import Pucks
+from rltk.envs.soccer import Soccer
 
-# Named and not imported: stepping from the host takes a session, and those belong to `training`.
-_ENTRY_POINT = "rltk.training.graph_env:make_registered"
+TWINS: dict[str, type[GraphEnv]] = {
+    "Acrobot-v1": Acrobot,
+    "CartPole-v1": CartPole,
+    "MountainCar-v0": MountainCar,
+    "Pendulum-v1": Pendulum,
+}
+"""The in-graph twin of each Gymnasium id that has one."""
+
+
+def _reference(item: Any) -> str:
+    """`module:name`. Gymnasium can save a registration as JSON only if it holds no objects."""
+    return f"{item.__module__}:{item.__name__}"
+
+
+_ENTRY_POINT = _reference(make_registered)
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "rltk/Columns-v0": {"graph_env": "rltk.envs:Columns"},
-    "rltk/Pucks-v0": {"graph_env": "rltk.envs:Pucks"},
-    "rltk/Soccer-v0": {"graph_env": "rltk.envs:Soccer", "team_size": 1},
-    "rltk/Soccer2v2-v0": {"graph_env": "rltk.envs:Soccer", "team_size": 2},
+    "rltk/Columns-v0": {"graph_env": _reference(Columns)},
+    "rltk/Pucks-v0": {"graph_env": _reference(Pucks)},
+    "rltk/Soccer-v0": {"graph_env": _reference(Soccer), "team_size": 1},
+    "rltk/Soccer2v2-v0": {"graph_env": _reference(Soccer), "team_size": 2},
 }
 
 

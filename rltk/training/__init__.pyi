@@ -5,8 +5,6 @@ from .abstraction import train_abstraction as train_abstraction
 from .agent_job import train_agent as train_agent
 from .command import agent_command as agent_command
 from .demonstrations import Demonstrations as Demonstrations
-from .environments import EnvSource as EnvSource
-from .graph_env import GymnasiumAdapter as GymnasiumAdapter
 from .painting import PaintingEnv as PaintingEnv
 from .painting import paint_file as paint_file
 from .painting import paint_picture as paint_picture

@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent, Cadence
+from rltk.envs.source import EnvSource
 from rltk.errors import UserError, collecting_warnings, warn
 from rltk.files import user_path
 from rltk.graph import parameter_summaries, state_variable, update_target
@@ -25,7 +26,6 @@ from rltk.training.cluster.actors import ActorDriver
 from rltk.training.compiled import CompiledDriver
 from rltk.training.demonstrations import Demonstrations
 from rltk.training.driver import Driver
-from rltk.training.environments import EnvSource
 from rltk.training.export import export_policy, load_policy
 from rltk.training.host import HostDriver
 

@@ -11,12 +11,12 @@ from rltk.data.transitions import Columns, read_transitions, require_rows
 from rltk.envs import EnvSpec, placeholders
 from rltk.envs.faults import convert, observation_checks
 from rltk.envs.spaces import discrete_actions, map_space
+from rltk.envs.transition_columns import column_names
 from rltk.errors import UserError
 from rltk.files import PathLike
 from rltk.graph import state_variable
 from rltk.graph.nests import name_leaves
 from rltk.runs.job import digest
-from rltk.training.columns import column_names
 
 _BLOCK_ROWS = 1024
 

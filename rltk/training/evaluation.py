@@ -11,9 +11,9 @@ from rltk.envs.host import HostEnvs
 from rltk.envs.monitor import EpisodeSums, Monitor
 from rltk.envs.reading import Arrays
 from rltk.envs.recording import play
+from rltk.envs.source import EnvSource
 from rltk.errors import UserError, warn
 from rltk.training.acting import GreedyActor
-from rltk.training.environments import EnvSource
 
 MAX_ENVS = 10
 

@@ -15,11 +15,11 @@ from rltk.envs.monitor import EpisodeSums, Monitor
 from rltk.envs.reading import Info
 from rltk.envs.recording import Recorder, play
 from rltk.envs.spaces import bounded_entries
+from rltk.envs.transition_columns import column_names
 from rltk.errors import warn
 from rltk.graph import TimeStep
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.reports.animation import GifRecorder
-from rltk.training.columns import column_names
 
 _MAX_RECORD_BYTES = 2**31
 

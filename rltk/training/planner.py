@@ -10,7 +10,9 @@ import tensorflow.compat.v1 as tf
 from rltk import planning
 from rltk.agents import Policy, PolicyStep
 from rltk.envs import EnvSpec, placeholders
+from rltk.envs.adapter import GymnasiumAdapter
 from rltk.envs.failures import explain_env_error, explained
+from rltk.envs.source import EnvSource
 from rltk.errors import NotFiniteError, UserError, warn
 from rltk.files import policy_folder, user_path
 from rltk.graph import TimeStep, fold_in, make_key
@@ -19,10 +21,8 @@ from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest, TensorLike
 from rltk.planning.search import FREE_MOVES
 from rltk.settings import PlaySettings, SwarmSettings
-from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
 from rltk.training.games import Games
-from rltk.training.graph_env import GymnasiumAdapter
 
 _NOT_FINITE = (
     "in the simulator, a reward or an observation was NaN or infinite, or a value did not fit "

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from rltk.envs.failures import filming
+from rltk.envs.source import EnvSource
 from rltk.files import PathLike, policy_folder
 from rltk.reports.animation import GifRecorder
 from rltk.training import evaluation
-from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
 
 

@@ -14,6 +14,7 @@ import tensorflow.compat.v1 as tf
 from rltk import planning
 from rltk.envs.failures import filming
 from rltk.envs.monitor import EpisodeSums
+from rltk.envs.source import EnvSource
 from rltk.errors import UserError, warn
 from rltk.graph import state_variable
 from rltk.planning.priors import require_plannable
@@ -22,7 +23,6 @@ from rltk.runs.variables import VariableStore
 from rltk.settings import PlaySettings, SwarmSettings
 from rltk.training import evaluation
 from rltk.training.driver import episode_totals
-from rltk.training.environments import EnvSource
 from rltk.training.games import Games, film_game
 from rltk.training.planner import GamePlanner, make_game
 

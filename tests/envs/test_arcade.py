@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import AtariPreprocessing
 
+from rltk.envs import EnvSource
 from rltk.errors import UserError
 from rltk.settings import EnvSettings
-from rltk.training import EnvSource
 from rltk.training.evaluation import step_cap
 
 

@@ -7,9 +7,9 @@ import pytest
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
+from rltk.envs import EnvSource
 from rltk.errors import UserError
 from rltk.settings import EnvSettings, PlaySettings, SwarmSettings
-from rltk.training import EnvSource
 from rltk.training.acting import GreedyActor, greedy_signature
 from rltk.training.compiled import CompiledDriver
 from rltk.training.evaluation import play_episodes

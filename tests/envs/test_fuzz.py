@@ -15,12 +15,12 @@ import tensorflow.compat.v1 as tf
 from gymnasium import spaces, wrappers
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
 
+from rltk.envs import EnvSource
 from rltk.envs.monitor import Monitor
 from rltk.envs.recording import Recorder, play
 from rltk.envs.spaces import map_space
 from rltk.graph.nests import leaves, map_leaves
 from rltk.settings import EnvSettings
-from rltk.training import EnvSource
 
 DTYPES = [np.float16, np.float32, np.float64, np.uint8, np.int8, np.int16, np.int64, np.bool_]
 LAYOUTS = [

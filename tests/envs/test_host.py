@@ -6,13 +6,12 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
 from gymnasium.wrappers import TransformObservation
 
 from rltk.agents import DQNAgent
-from rltk.envs import EnvSpec, encode_observation
+from rltk.envs import EnvSource, EnvSpec, encode_observation
 from rltk.envs.recording import Recorder
 from rltk.graph import Transition
 from rltk.graph.sessions import NestCallable
 from rltk.replay import FrameReplay, merge_time
 from rltk.settings import DQNSettings, EnvSettings
-from rltk.training import EnvSource
 from rltk.training.host import HostDriver
 from tests.support import Counter, Nested, initialise
 

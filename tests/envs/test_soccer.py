@@ -11,11 +11,11 @@ from PIL import Image
 from benchmarks.soccer_reference import Duel, Rules
 from benchmarks.soccer_rules import make_player, play_games
 from experiments import dqn, evaluate
-from rltk.envs import Soccer, SoccerState
+from rltk.envs import EnvSource, Soccer, SoccerState
 from rltk.errors import UserError
 from rltk.graph.nests import leaves, map_leaves
 from rltk.settings import EnvSettings
-from rltk.training import EnvSource, graph_env
+from rltk.training import graph_env
 from tests.support import result_of
 
 RIGHT, UP, LEFT, DOWN, STAND = range(5)

@@ -10,7 +10,7 @@ from gymnasium import spaces, wrappers
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from rltk import agents
-from rltk.envs import EnvSpec
+from rltk.envs import EnvSource, EnvSpec
 from rltk.errors import UserError
 from rltk.runs import run_job
 from rltk.settings import (
@@ -22,7 +22,7 @@ from rltk.settings import (
     RunSettings,
     SwarmSettings,
 )
-from rltk.training import EnvSource, acting, film_policy, score_policy, train_agent
+from rltk.training import acting, film_policy, score_policy, train_agent
 from rltk.training.cluster.actors import ActorDriver
 from rltk.training.evaluation import play_episodes
 from rltk.training.export import export_policy

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from experiments import abstraction as command
 from experiments import dqn, evaluate
 from rltk import abstraction, data, envs
+from rltk.envs import EnvSource
 from rltk.settings import EnvSettings
-from rltk.training import EnvSource, collect_transitions, loop
+from rltk.training import collect_transitions, loop
 from rltk.training.abstraction.findings import Findings
 from tests.support import assert_same_state, call_policy, result_of
 

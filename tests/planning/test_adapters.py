@@ -5,10 +5,10 @@ import tensorflow.compat.v1 as tf
 from gymnasium import wrappers
 
 from rltk import planning
+from rltk.envs import EnvSource
 from rltk.errors import UserError
 from rltk.graph.nests import map_leaves
 from rltk.settings import EnvSettings
-from rltk.training import EnvSource
 from rltk.training.planner import make_game
 from tests.planning.mazes import Scripted
 

@@ -13,21 +13,21 @@ from rltk import sampling
 from rltk.abstraction import TabularMDP, value_iteration
 from rltk.data.transitions import Columns
 from rltk.envs import EnvSpec, FiniteWorld
+from rltk.envs.graph_batch import GraphBatch
 from rltk.envs.host import HostEnvs
 from rltk.envs.monitor import Monitor
 from rltk.envs.reading import Arrays
 from rltk.envs.recording import Recorder, play
+from rltk.envs.source import EnvSource
 from rltk.envs.spaces import discrete_actions
+from rltk.envs.transition_columns import column_names
 from rltk.errors import UserError
 from rltk.files import policy_folder
 from rltk.graph import Transition
 from rltk.graph.nests import leaves, map_leaves, name_leaves
 from rltk.graph.sessions import NestCallable, open_session
 from rltk.memory import require_memory
-from rltk.training.columns import column_names
-from rltk.training.environments import EnvSource
 from rltk.training.export import load_policy
-from rltk.training.graph_batch import GraphBatch
 
 _NUM_ENVS = 16
 _ROWS_AT_ONCE = 512

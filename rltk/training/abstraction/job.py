@@ -17,6 +17,7 @@ from rltk import abstraction
 from rltk.abstraction.statistics import describe
 from rltk.data import write_transitions
 from rltk.data.transitions import Columns
+from rltk.envs.source import EnvSource
 from rltk.errors import UserError
 from rltk.files import policy_folder, remove_file, write_text
 from rltk.graph.types import Nest
@@ -26,7 +27,6 @@ from rltk.settings.values import names_in
 from rltk.training import evaluation
 from rltk.training.abstraction.findings import Findings, histogram_names
 from rltk.training.abstraction.problem import Problem
-from rltk.training.environments import EnvSource
 from rltk.training.export import export_policy, remove_model
 from rltk.training.saved import score_policy
 

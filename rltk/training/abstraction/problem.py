@@ -11,6 +11,7 @@ from rltk.abstraction.columns import column_space
 from rltk.data import read_transitions
 from rltk.data.transitions import Columns, observed_names
 from rltk.envs import EnvSpec
+from rltk.envs.source import EnvSource
 from rltk.envs.spaces import discrete_actions
 from rltk.errors import UserError
 from rltk.files import user_path
@@ -19,7 +20,6 @@ from rltk.settings import CollectionSettings, EnvSettings, PipelineSettings
 from rltk.settings.values import names_in
 from rltk.training.abstraction.collection import collect_transitions, label_with_policies
 from rltk.training.demonstrations import require_row_shape
-from rltk.training.environments import EnvSource
 
 
 class Problem:

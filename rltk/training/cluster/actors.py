@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent
+from rltk.envs.source import EnvSource
 from rltk.envs.spaces import row_specs
 from rltk.errors import UserError, warn
 from rltk.graph import Transition, make_key, state_variable
@@ -22,7 +23,6 @@ from rltk.settings import ActorSettings
 from rltk.training.acting import ActingGraph, explain_failed_act
 from rltk.training.collector import Collector
 from rltk.training.driver import episode_totals
-from rltk.training.environments import EnvSource
 from rltk.training.host import FedDriver
 
 _WAIT_SECONDS, _WAITS_BETWEEN_NOTICES = 0.5, 240

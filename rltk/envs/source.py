@@ -11,17 +11,18 @@ import gymnasium
 from gymnasium.envs import registration
 from gymnasium.vector import VectorEnv
 
-from rltk.envs import TWINS, GraphEnv, atari, inspection, minatar
+from rltk.envs import atari, inspection, minatar
+from rltk.envs.adapter import GymnasiumAdapter
+from rltk.envs.base import GraphEnv
 from rltk.envs.failures import explained
+from rltk.envs.graph_batch import GraphBatch
 from rltk.envs.host import Copies, HostEnvs
-from rltk.envs.registry import graph_env_maker
+from rltk.envs.registry import TWINS, graph_env_maker
 from rltk.envs.vector import Vectorised
 from rltk.errors import UserError
 from rltk.settings import EnvSettings
 from rltk.settings.loading import load_callable, load_module
 from rltk.signals import children_ignore_ctrl_c
-from rltk.training.graph_batch import GraphBatch
-from rltk.training.graph_env import GymnasiumAdapter
 
 _DEFAULT_STEP_CAP = 10_000
 

@@ -9,8 +9,9 @@ import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 from gymnasium.envs.registration import load_env_creator
 
-from rltk.envs import GraphEnv, placeholders, step_graph_env
-from rltk.envs.spaces import map_space, tensor_specs
+from rltk.envs.base import GraphEnv
+from rltk.envs.spaces import map_space, placeholders, tensor_specs
+from rltk.envs.stepping import step_graph_env
 from rltk.errors import UserError
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.graph.sessions import flat_callable, open_session

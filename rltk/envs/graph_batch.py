@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.envs import EnvSpec, GraphEnv, faults, placeholders, reset_graph_env, step_graph_env
+from rltk.envs import faults
+from rltk.envs.base import GraphEnv
 from rltk.envs.host import HostEnvs, HostStep
 from rltk.envs.reading import Arrays
+from rltk.envs.spaces import EnvSpec, placeholders
+from rltk.envs.stepping import reset_graph_env, step_graph_env
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.graph.sessions import flat_callable, open_session
 
