@@ -9,19 +9,20 @@ from collections.abc import Sequence
 
 import rltk
 from rltk.errors import UserError
-from rltk.settings import PaintSettings, PictureSettings, RunSettings, format_flags, run_command
+from rltk.painting import PaintSettings, PictureSettings
+from rltk.settings import RunSettings, format_flags, run_command
 
 from . import RECIPES
 
 
 def _run(run: RunSettings, picture: PictureSettings, settings: PaintSettings) -> None:
     if not picture.image:
-        rltk.training.train_painter(run, settings, picture)
+        rltk.painting.train_painter(run, settings, picture)
         return
     usual = format_flags(PaintSettings(saliency_weights=settings.saliency_weights)).splitlines()
     if unused := [line for line in format_flags(settings).splitlines() if line not in usual]:
         raise UserError(f"{unused[0]} is for training; with --image, the --actor decides it")
-    rltk.training.paint_file(run, picture, settings.saliency_weights)
+    rltk.painting.paint_file(run, picture, settings.saliency_weights)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

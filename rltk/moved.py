@@ -5,9 +5,15 @@ from typing import Any
 
 MOVED = {
     "rltk.settings": {
-        "_": "",
+        "PainterSettings": "rltk.painting",
+        "PaintSettings": "rltk.painting",
+        "PictureSettings": "rltk.painting",
     },
     "rltk.training": {
+        "PaintingEnv": "rltk.painting",
+        "paint_file": "rltk.painting",
+        "paint_picture": "rltk.painting",
+        "train_painter": "rltk.painting",
         "EnvSource": "rltk.envs",
         "GymnasiumAdapter": "rltk.envs",
         "Job": "rltk.runs",

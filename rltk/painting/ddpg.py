@@ -11,7 +11,7 @@ from rltk.painting.critics import Critic, Discriminator
 from rltk.painting.observations import Scene, actor_input
 from rltk.painting.painter import Painter
 from rltk.painting.rewards import gradient_penalty, pixel_reward
-from rltk.settings import PaintSettings
+from rltk.painting.settings import PaintSettings
 
 _DISCRIMINATOR_RATE, _DISCRIMINATOR_BETA = 3e-4, 0.5
 _SMALL_ERROR = 2e-3

@@ -10,7 +10,7 @@ import numpy as np
 
 from rltk.errors import UserError
 from rltk.files import atomic_file
-from rltk.settings import PainterSettings
+from rltk.painting.settings import PainterSettings
 
 FORMAT = 1
 SHIPPED_ACTOR = Path(__file__).with_name("actor.npz")

@@ -13,7 +13,7 @@ from rltk.painting.brushes import Brush, Disc, Rectangle, Triangle
 from rltk.painting.curves import Curve, RobotCurve
 from rltk.painting.observations import Scene, actor_input
 from rltk.painting.render import Renderer, paint_strokes, render_alpha, staged_alpha
-from rltk.settings import PainterSettings
+from rltk.painting.settings import PainterSettings
 from rltk.settings.loading import load_callable
 
 BRUSHES: dict[str, type[Brush]] = {

@@ -1,5 +1,8 @@
 """Settings and the command line. Nothing here imports TensorFlow."""
 
+from typing import Any
+
+from rltk.moved import MOVED, load_moved
 from rltk.settings.absl_flags import define_flags, from_flags
 from rltk.settings.abstraction import (
     AbstractionSettings,
@@ -27,7 +30,6 @@ from rltk.settings.flags import flags_parser, parse_flags
 from rltk.settings.gmm import GMMSettings
 from rltk.settings.learning import LearningSettings, NetworkSettings, ReplaySettings
 from rltk.settings.loading import load_callable
-from rltk.settings.painting import PainterSettings, PaintSettings, PictureSettings
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
 from rltk.settings.sequences import CharRNNSettings, SeqGANSettings
 from rltk.settings.supervised import AdversarialSettings, ENASSettings, FewShotSettings
@@ -56,9 +58,6 @@ __all__ = [
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
-    "PaintSettings",
-    "PainterSettings",
-    "PictureSettings",
     "PipelineSettings",
     "PlanSettings",
     "PlaySettings",
@@ -82,3 +81,12 @@ __all__ = [
     "run_command",
     "setting",
 ]
+__all__ += MOVED[__name__]
+
+
+def __getattr__(name: str) -> Any:
+    return load_moved(__name__, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

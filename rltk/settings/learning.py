@@ -104,3 +104,15 @@ class ReplaySettings(LearningSettings):
             raise UserError(
                 f"--batch_size={self.batch_size} is larger than --replay_size={self.replay_size}"
             )
+
+
+class SupervisedSettings(Settings):
+    """Learning from examples."""
+
+    learning_rate: Schedule = setting(
+        1e-3, "Adam's learning rate: a number, or step:value points joined by lines.", minimum=0
+    )
+    batch_size: int = setting(32, "Examples in one step.", minimum=1, maximum=2**16)
+    eval_every: int = setting(
+        500, "Steps between validation scores; 0 for none.", minimum=0, may_change=True
+    )

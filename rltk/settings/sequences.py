@@ -2,7 +2,7 @@
 
 from rltk.errors import UserError
 from rltk.settings.base import setting
-from rltk.settings.supervised import SupervisedSettings
+from rltk.settings.learning import SupervisedSettings
 
 
 class TextSettings(SupervisedSettings):

@@ -1,19 +1,7 @@
-"""Settings of jobs that learn from examples."""
+"""Settings of the methods that classify images."""
 
-from rltk.settings.base import Settings, setting
-from rltk.settings.values import Schedule
-
-
-class SupervisedSettings(Settings):
-    """Learning from examples."""
-
-    learning_rate: Schedule = setting(
-        1e-3, "Adam's learning rate: a number, or step:value points joined by lines.", minimum=0
-    )
-    batch_size: int = setting(32, "Examples in one step.", minimum=1, maximum=2**16)
-    eval_every: int = setting(
-        500, "Steps between validation scores; 0 for none.", minimum=0, may_change=True
-    )
+from rltk.settings.base import setting
+from rltk.settings.learning import SupervisedSettings
 
 
 class ClassifierSettings(SupervisedSettings):

@@ -1,7 +1,7 @@
 """Settings of the vector-quantised autoencoder."""
 
 from rltk.settings.base import setting
-from rltk.settings.supervised import SupervisedSettings
+from rltk.settings.learning import SupervisedSettings
 
 
 class VQSettings(SupervisedSettings, learning_rate=((0, 3e-3), (2_000, 3e-4))):

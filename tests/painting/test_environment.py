@@ -6,8 +6,7 @@ from PIL import Image
 
 from rltk.data import Splits, load_pictures
 from rltk.errors import UserError
-from rltk.settings import PaintSettings
-from rltk.training import PaintingEnv
+from rltk.painting import PaintingEnv, PaintSettings
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 8, 8, 3), dtype=np.uint8)
 IMAGES[:, 0, :2] = [[0] * 3, [255] * 3]

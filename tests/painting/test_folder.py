@@ -5,9 +5,9 @@ from PIL import Image
 
 from rltk.errors import UserError
 from rltk.ownership import RECORD
-from rltk.settings import PictureSettings, RunSettings
-from rltk.training import paint_file
-from rltk.training.painting.picture import Studio
+from rltk.painting import PictureSettings, paint_file
+from rltk.painting.picture import Studio
+from rltk.settings import RunSettings
 from tests.runs.toy import everything_in
 from tests.stored.runs import STORED
 
@@ -15,8 +15,8 @@ from tests.stored.runs import STORED
 def test_painting_keeps_the_users_files_and_its_own_work(tmp_path, monkeypatch):
     studio = Studio(STORED / "format-1/paint", refine=0)
     monkeypatch.setattr(studio, "close", lambda: None)
-    monkeypatch.setattr("rltk.training.painting.run.Studio", lambda *_: studio)
-    monkeypatch.setattr("rltk.training.painting.run._GIF_SIDE", 8)
+    monkeypatch.setattr("rltk.painting.run.Studio", lambda *_: studio)
+    monkeypatch.setattr("rltk.painting.run._GIF_SIDE", 8)
     folder, image = tmp_path / "out", tmp_path / "red.png"
     Image.new("RGB", (8, 8), "red").save(image)
     folder.mkdir()

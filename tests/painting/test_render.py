@@ -11,8 +11,8 @@ from PIL import Image
 
 from rltk import painting
 from rltk.painting import Curve, Painting, Rectangle, RobotCurve, blend, raster_alpha, render_alpha
+from rltk.painting.easel import Easel
 from rltk.painting.painter import BRUSHES
-from rltk.training.painting.easel import Easel
 
 every_brush = pytest.mark.parametrize("brush", [kind() for kind in BRUSHES.values()], ids=BRUSHES)
 

@@ -14,13 +14,13 @@ from rltk.graph.fusion import compiled
 from rltk.graph.sessions import NestCallable
 from rltk.painting import Painter, PaintingModel, Scene, read_observation
 from rltk.painting.ddpg import PaintingLearner
+from rltk.painting.environment import PaintingEnv
+from rltk.painting.settings import PaintSettings
+from rltk.painting.weights import actor_file, neural_renderer
 from rltk.replay import Replay
 from rltk.reports.codes import draw_reconstructions
 from rltk.runs.metrics import EventFile
 from rltk.runs.step_job import StepJob
-from rltk.settings import PaintSettings
-from rltk.training.painting.environment import PaintingEnv
-from rltk.training.painting.weights import actor_file, neural_renderer
 
 _IMAGES_SHOWN = 24
 

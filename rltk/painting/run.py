@@ -17,20 +17,21 @@ from rltk.files import atomic_file, user_path, write_text
 from rltk.memory import require_memory
 from rltk.ownership import NotOurs, free_path
 from rltk.painting import Painting
+from rltk.painting.ddpg_job import PaintingJob
+from rltk.painting.easel import Easel
 from rltk.painting.files import SHIPPED_ACTOR
+from rltk.painting.picture import Studio
 from rltk.painting.rewards import MASKED_REWARDS
+from rltk.painting.settings import PaintSettings, PictureSettings
 from rltk.painting.strokes import as_bytes
+from rltk.painting.supervised_jobs import PretrainingJob, RendererJob
 from rltk.reports.animation import GifRecorder
 from rltk.runs.folder import claim_folder, clear_leftovers, require_empty, require_room
 from rltk.runs.job import Job
 from rltk.runs.loop import run_job
-from rltk.settings import PaintSettings, PictureSettings, RunSettings, format_flags
+from rltk.settings import RunSettings, format_flags
 from rltk.settings.resuming import read_stored_flags
 from rltk.tables import format_csv
-from rltk.training.painting.ddpg_job import PaintingJob
-from rltk.training.painting.easel import Easel
-from rltk.training.painting.picture import Studio
-from rltk.training.painting.supervised_jobs import PretrainingJob, RendererJob
 
 _PRODUCTS = tuple(f"painting.{suffix}" for suffix in ("png", "svg", "gif", "csv"))
 _GIF_SIDE, _GIF_FRAMES, _GIF_RATE, _GIF_HOLD = 384, 60, 10, 20

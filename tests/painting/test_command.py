@@ -5,9 +5,8 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 
 from experiments import paint
-from rltk.painting import Disc
+from rltk.painting import Disc, paint_picture
 from rltk.painting.files import SHIPPED_ACTOR
-from rltk.training import paint_picture
 from tests.support import metrics_of, result_of, saved_state
 
 SMALL = [

@@ -13,12 +13,12 @@ from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest
 from rltk.networks import Network
 from rltk.painting import Painter, Scene, raster_alpha, render_alpha
+from rltk.painting.environment import random_strokes
 from rltk.painting.masks import make_mask
 from rltk.painting.painter import make_brush
+from rltk.painting.settings import PaintSettings
+from rltk.painting.weights import WeightFile, actor_file, blank_scene, neural_renderer
 from rltk.runs.step_job import StepJob
-from rltk.settings import PaintSettings
-from rltk.training.painting.environment import random_strokes
-from rltk.training.painting.weights import WeightFile, actor_file, blank_scene, neural_renderer
 
 _HELD_OUT = 1024
 _TRAIN, _VALIDATION, _TEST = range(3)

@@ -18,9 +18,9 @@ from rltk.graph.sessions import NestCallable, open_session
 from rltk.painting import Brush, Painter, Scene, blend, raster_alpha
 from rltk.painting.masks import make_mask
 from rltk.painting.rewards import MASKED_REWARDS
+from rltk.painting.settings import PaintSettings
 from rltk.painting.strokes import as_bytes
-from rltk.settings import PaintSettings
-from rltk.training.painting.weights import neural_renderer
+from rltk.painting.weights import neural_renderer
 
 
 class SummaryWriter(Protocol):

@@ -11,8 +11,8 @@ from rltk.networks import Network
 from rltk.painting import NeuralRenderer, Painter, Scene
 from rltk.painting.files import load_weights, save_weights
 from rltk.painting.painter import make_brush
+from rltk.painting.settings import PainterSettings
 from rltk.runs.variables import VariableStore
-from rltk.settings import PainterSettings
 
 
 class WeightFile:

@@ -17,11 +17,11 @@ from rltk.files import PathLike
 from rltk.graph.fusion import compiled
 from rltk.graph.sessions import NestCallable, open_session
 from rltk.painting import Painter, Painting, Scene, refine_strokes, render_alpha
+from rltk.painting.easel import Easel
 from rltk.painting.files import SHIPPED_ACTOR, load_weights
 from rltk.painting.masks import make_mask
-from rltk.settings import PictureSettings
-from rltk.training.painting.easel import Easel
-from rltk.training.painting.weights import actor_file
+from rltk.painting.settings import PictureSettings
+from rltk.painting.weights import actor_file
 
 _WINDOWS = 4
 # A level has twice the last one's resolution, and this many times its strokes.
