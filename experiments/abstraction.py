@@ -12,15 +12,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import rltk
-from rltk.settings import (
-    AbstractionSettings,
-    CollectionSettings,
-    EnvSettings,
-    PipelineSettings,
-    PlanSettings,
-    RunSettings,
-    run_command,
-)
+from rltk.abstraction import AbstractionSettings, CollectionSettings, PipelineSettings, PlanSettings
+from rltk.settings import EnvSettings, RunSettings, run_command
 
 from . import RECIPES
 
@@ -28,7 +21,7 @@ from . import RECIPES
 def _run(run: RunSettings, env: EnvSettings, collection: CollectionSettings, *rest: Any) -> None:
     if not env.env and not collection.data:
         env = dataclasses.replace(env, env="rltk/Columns-v0")
-    rltk.training.train_abstraction(run, env, collection, *rest)
+    rltk.abstraction.train_abstraction(run, env, collection, *rest)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

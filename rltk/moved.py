@@ -5,11 +5,17 @@ from typing import Any
 
 MOVED = {
     "rltk.settings": {
+        "AbstractionSettings": "rltk.abstraction",
+        "CollectionSettings": "rltk.abstraction",
+        "PipelineSettings": "rltk.abstraction",
+        "PlanSettings": "rltk.abstraction",
         "PainterSettings": "rltk.painting",
         "PaintSettings": "rltk.painting",
         "PictureSettings": "rltk.painting",
     },
     "rltk.training": {
+        "collect_transitions": "rltk.abstraction",
+        "train_abstraction": "rltk.abstraction",
         "PaintingEnv": "rltk.painting",
         "paint_file": "rltk.painting",
         "paint_picture": "rltk.painting",

@@ -8,11 +8,11 @@ import tensorflow.compat.v1 as tf
 
 from rltk import sampling
 from rltk.abstraction.priors import ClusterPrior
+from rltk.abstraction.settings import AbstractionSettings
 from rltk.graph import LossOutput, as_key, batched_index, checked_arguments, split_key
 from rltk.graph.nests import leaves
 from rltk.graph.types import Nest, Seed, TensorLike
 from rltk.networks import BatchNorm, flatten_nest
-from rltk.settings import AbstractionSettings
 
 _LEAST_DEVIATION = 1e-6
 

@@ -13,13 +13,13 @@ from gymnasium import spaces
 
 from rltk.abstraction.columns import checked_columns, column_space, has_pixels, is_category
 from rltk.abstraction.scaling import Resize, Standardize, fit_resize, fit_standardize
+from rltk.abstraction.settings import PipelineSettings
 from rltk.data.transitions import Columns, observed_names
 from rltk.envs import encode_observation
 from rltk.errors import UserError
 from rltk.graph.nests import name_leaves
 from rltk.graph.types import Nest
 from rltk.memory import require_memory
-from rltk.settings import PipelineSettings
 
 _Scalings = dict[str, list[Resize | Standardize]]
 

@@ -6,11 +6,11 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import sampling
+from rltk.abstraction.settings import PlanSettings
 from rltk.agents import Policy, PolicyStep
 from rltk.envs import EnvSpec, placeholders
 from rltk.graph import TimeStep, make_key, split_key
 from rltk.graph.types import Nest, TensorLike
-from rltk.settings import PlanSettings
 
 
 class AbstractPolicy(Policy):

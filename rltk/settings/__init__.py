@@ -4,12 +4,6 @@ from typing import Any
 
 from rltk.moved import MOVED, load_moved
 from rltk.settings.absl_flags import define_flags, from_flags
-from rltk.settings.abstraction import (
-    AbstractionSettings,
-    CollectionSettings,
-    PipelineSettings,
-    PlanSettings,
-)
 from rltk.settings.actor_critic import (
     ActorCriticSettings,
     DDPGSettings,
@@ -38,13 +32,11 @@ from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
 
 __all__ = [
-    "AbstractionSettings",
     "ActorCriticSettings",
     "ActorSettings",
     "AdversarialSettings",
     "AgentSettings",
     "CharRNNSettings",
-    "CollectionSettings",
     "Command",
     "DDPGSettings",
     "DPIQNSettings",
@@ -58,8 +50,6 @@ __all__ = [
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
-    "PipelineSettings",
-    "PlanSettings",
     "PlaySettings",
     "ReplaySettings",
     "RunSettings",

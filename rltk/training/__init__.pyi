@@ -1,7 +1,5 @@
 import typing
 
-from .abstraction import collect_transitions as collect_transitions
-from .abstraction import train_abstraction as train_abstraction
 from .agent_job import train_agent as train_agent
 from .command import agent_command as agent_command
 from .demonstrations import Demonstrations as Demonstrations

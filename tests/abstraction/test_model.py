@@ -8,8 +8,8 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 from rltk import abstraction, bottlenecks, envs
+from rltk.abstraction import AbstractionSettings, PlanSettings
 from rltk.graph import TimeStep, fold_in
-from rltk.settings import AbstractionSettings, PlanSettings
 from tests.support import initialise
 
 RNG = np.random.default_rng(0)

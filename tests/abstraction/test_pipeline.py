@@ -4,11 +4,10 @@ import tensorflow.compat.v1 as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from rltk.abstraction import prepare_transitions
+from rltk.abstraction import PipelineSettings, prepare_transitions
 from rltk.abstraction.statistics import data_histograms, describe
 from rltk.errors import UserError
 from rltk.reports import save_histograms
-from rltk.settings import PipelineSettings
 
 
 def tagged(count=50, shape=(6, 6)):

@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from experiments import abstraction as command
 from experiments import dqn, evaluate
 from rltk import abstraction, data, envs
+from rltk.abstraction import collect_transitions
+from rltk.abstraction.findings import Findings
 from rltk.envs import EnvSource
 from rltk.settings import EnvSettings
-from rltk.training import collect_transitions, loop
-from rltk.training.abstraction.findings import Findings
+from rltk.training import loop
 from tests.support import assert_same_state, call_policy, result_of
 
 SMALL = ["--hidden=32", "--latent_size=4", "--refit_steps=50", "--eval_episodes=20"]

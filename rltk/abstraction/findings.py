@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from rltk import abstraction
+from rltk.abstraction.figures import draw_clusters, draw_mdp
 from rltk.abstraction.pipeline import Dataset
+from rltk.abstraction.problem import Problem
+from rltk.abstraction.settings import PlanSettings
 from rltk.abstraction.statistics import Histograms, data_histograms
 from rltk.data.transitions import Columns
 from rltk.envs.spaces import discrete_actions
 from rltk.files import atomic_file
 from rltk.reports import save_histograms
-from rltk.reports.abstraction import draw_clusters, draw_mdp
-from rltk.settings import PlanSettings
-from rltk.training.abstraction.problem import Problem
 
 _BINS = 50
 _CLUSTERS_PRINTED = 12

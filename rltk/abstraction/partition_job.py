@@ -6,12 +6,12 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import abstraction, bottlenecks
+from rltk.abstraction.job import AbstractionJob
 from rltk.data.transitions import Columns
 from rltk.errors import UserError
 from rltk.graph import after_running
 from rltk.graph.types import Nest
 from rltk.networks import flatten_nest
-from rltk.training.abstraction.job import AbstractionJob
 
 _MAX_STATES = 1000
 

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import abstraction, bottlenecks, sampling
+from rltk.abstraction.job import AbstractionJob
 from rltk.data.splits import batch_rows
 from rltk.data.transitions import Columns
 from rltk.errors import UserError
@@ -15,7 +16,6 @@ from rltk.graph.denormals import without_denormals
 from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest
 from rltk.memory import require_memory
-from rltk.training.abstraction.job import AbstractionJob
 
 _EM_STEPS = 20
 # Rows for each cluster, from which a restarted prior is fitted.

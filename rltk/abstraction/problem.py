@@ -7,7 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from rltk.abstraction import prepare_transitions
+from rltk.abstraction.collection import collect_transitions, label_with_policies
 from rltk.abstraction.columns import column_space
+from rltk.abstraction.settings import CollectionSettings, PipelineSettings
 from rltk.data import read_transitions
 from rltk.data.transitions import Columns, observed_names
 from rltk.envs import EnvSpec
@@ -16,9 +18,8 @@ from rltk.envs.spaces import discrete_actions
 from rltk.errors import UserError
 from rltk.files import user_path
 from rltk.graph.nests import name_leaves
-from rltk.settings import CollectionSettings, EnvSettings, PipelineSettings
+from rltk.settings import EnvSettings
 from rltk.settings.values import names_in
-from rltk.training.abstraction.collection import collect_transitions, label_with_policies
 from rltk.training.demonstrations import require_row_shape
 
 

@@ -2,19 +2,18 @@
 
 from typing import Any
 
-from rltk.errors import collecting_warnings
-from rltk.runs.loop import run_job
-from rltk.settings import (
+from rltk.abstraction.partition_job import PartitionJob
+from rltk.abstraction.problem import Problem
+from rltk.abstraction.settings import (
     AbstractionSettings,
     CollectionSettings,
-    EnvSettings,
     PipelineSettings,
     PlanSettings,
-    RunSettings,
 )
-from rltk.training.abstraction.partition import PartitionJob
-from rltk.training.abstraction.problem import Problem
-from rltk.training.abstraction.variational import VariationalJob
+from rltk.abstraction.variational_job import VariationalJob
+from rltk.errors import collecting_warnings
+from rltk.runs.loop import run_job
+from rltk.settings import EnvSettings, RunSettings
 
 
 @collecting_warnings()

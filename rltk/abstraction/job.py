@@ -14,6 +14,9 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import abstraction
+from rltk.abstraction.findings import Findings, histogram_names
+from rltk.abstraction.problem import Problem
+from rltk.abstraction.settings import AbstractionSettings, PlanSettings
 from rltk.abstraction.statistics import describe
 from rltk.data import write_transitions
 from rltk.data.transitions import Columns
@@ -22,11 +25,9 @@ from rltk.errors import UserError
 from rltk.files import policy_folder, remove_file, write_text
 from rltk.graph.types import Nest
 from rltk.runs.supervised import SupervisedJob
-from rltk.settings import AbstractionSettings, PlanSettings, format_flags
+from rltk.settings import format_flags
 from rltk.settings.values import names_in
 from rltk.training import evaluation
-from rltk.training.abstraction.findings import Findings, histogram_names
-from rltk.training.abstraction.problem import Problem
 from rltk.training.export import export_policy, remove_model
 from rltk.training.saved import score_policy
 
