@@ -24,10 +24,11 @@ from experiments import RECIPES
 from rltk import envs, planning
 from rltk.envs import EnvSource
 from rltk.graph.sessions import NestCallable, open_session
-from rltk.settings import EnvSettings, PlaySettings, SwarmSettings, parse_flags
+from rltk.planning import PlaySettings, SwarmSettings
+from rltk.planning.game_planner import GamePlanner, make_game
+from rltk.planning.games import Games
+from rltk.settings import EnvSettings, parse_flags
 from rltk.training.evaluation import step_cap
-from rltk.training.games import Games
-from rltk.training.planner import GamePlanner, make_game
 
 CARTPOLE = SwarmSettings(walkers=256, horizon=40)
 DECISIONS = 100

@@ -9,13 +9,14 @@ import sys
 from collections.abc import Sequence
 
 import rltk
-from rltk.settings import EnvSettings, PlaySettings, RunSettings, SwarmSettings, run_command
+from rltk.planning import PlaySettings, SwarmSettings
+from rltk.settings import EnvSettings, RunSettings, run_command
 
 from . import RECIPES
 
 
 def _run(run: RunSettings, env: EnvSettings, search: SwarmSettings, play: PlaySettings) -> None:
-    from rltk.training.swarm_job import SwarmJob
+    from rltk.planning.job import SwarmJob
 
     source = rltk.envs.EnvSource(env)
     rltk.runs.run_job(

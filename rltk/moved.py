@@ -5,6 +5,8 @@ from typing import Any
 
 MOVED = {
     "rltk.settings": {
+        "PlaySettings": "rltk.planning",
+        "SwarmSettings": "rltk.planning",
         "AbstractionSettings": "rltk.abstraction",
         "CollectionSettings": "rltk.abstraction",
         "PipelineSettings": "rltk.abstraction",

@@ -3,29 +3,7 @@
 The methods are those of Hernández Cerezo and Duran Ballester (2018).
 """
 
-from rltk.planning.adapters import AtariSimulator, ClassicControlSimulator, host_simulator
-from rltk.planning.host import HostSimulator
-from rltk.planning.optimization import Minimum, minimize
-from rltk.planning.planners import Decision, Path, Planner
-from rltk.planning.priors import MixedPrior, UniformPrior
-from rltk.planning.search import Rules
-from rltk.planning.simulators import GraphSimulator, Move, Position, Simulator
+import lazy_loader
 
-__all__ = [
-    "AtariSimulator",
-    "ClassicControlSimulator",
-    "Decision",
-    "GraphSimulator",
-    "HostSimulator",
-    "Minimum",
-    "MixedPrior",
-    "Move",
-    "Path",
-    "Planner",
-    "Position",
-    "Rules",
-    "Simulator",
-    "UniformPrior",
-    "host_simulator",
-    "minimize",
-]
+# The stub beside this file lists the public names.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,8 +15,8 @@ from rltk.graph.types import Seed, TensorLike
 from rltk.memory import require_memory
 from rltk.planning.priors import UniformPrior
 from rltk.planning.search import Rules, Search, best_of
+from rltk.planning.settings import SwarmSettings
 from rltk.planning.simulators import GraphSimulator
-from rltk.settings import SwarmSettings
 from rltk.swarm.draws import uniform
 
 # Steps range from the whole box down to this share of it, evenly on a log scale.

@@ -19,8 +19,8 @@ from rltk.memory import require_memory
 from rltk.planning.loops import repeat_while
 from rltk.planning.priors import UniformPrior, require_plannable
 from rltk.planning.search import Rules, Search, Swarm, Walkers, best_of
+from rltk.planning.settings import SwarmSettings
 from rltk.planning.simulators import Position, Simulator
-from rltk.settings import SwarmSettings
 from rltk.swarm.draws import uniform
 
 _NO_LIMIT = 2**31 - 1

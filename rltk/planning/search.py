@@ -14,8 +14,8 @@ from rltk.graph import TimeStep, fold_in, split_key, where_rows
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.planning.loops import only_if, repeat_while
+from rltk.planning.settings import SwarmSettings
 from rltk.planning.simulators import Move, Position, Simulator
-from rltk.settings import SwarmSettings
 from rltk.swarm.scores import Distance
 
 # Walkers spread out for this many moves before the first of them clones.

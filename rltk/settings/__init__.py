@@ -27,7 +27,6 @@ from rltk.settings.loading import load_callable
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
 from rltk.settings.sequences import CharRNNSettings, SeqGANSettings
 from rltk.settings.supervised import AdversarialSettings, ENASSettings, FewShotSettings
-from rltk.settings.swarm import PlaySettings, SwarmSettings
 from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
 
@@ -50,14 +49,12 @@ __all__ = [
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
-    "PlaySettings",
     "ReplaySettings",
     "RunSettings",
     "SACSettings",
     "Schedule",
     "SeqGANSettings",
     "Settings",
-    "SwarmSettings",
     "SweepSettings",
     "TD3Settings",
     "TRPOSettings",

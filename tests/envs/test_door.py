@@ -9,12 +9,13 @@ from gymnasium import spaces
 
 from rltk.envs import EnvSource
 from rltk.errors import UserError
-from rltk.settings import EnvSettings, PlaySettings, SwarmSettings
+from rltk.planning import PlaySettings, SwarmSettings
+from rltk.planning.job import SwarmJob
+from rltk.settings import EnvSettings
 from rltk.training.acting import GreedyActor, greedy_signature
 from rltk.training.compiled import CompiledDriver
 from rltk.training.evaluation import play_episodes
 from rltk.training.host import HostDriver
-from rltk.training.swarm_job import SwarmJob
 from tests.envs.bad import LENGTH, Case, InGraph, OnHost, Steady
 from tests.support import initialise
 

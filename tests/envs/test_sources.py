@@ -12,21 +12,14 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from rltk import agents
 from rltk.envs import EnvSource, EnvSpec
 from rltk.errors import UserError
+from rltk.planning import PlaySettings, SwarmSettings
+from rltk.planning.job import SwarmJob
 from rltk.runs import run_job
-from rltk.settings import (
-    ActorSettings,
-    AgentSettings,
-    DQNSettings,
-    EnvSettings,
-    PlaySettings,
-    RunSettings,
-    SwarmSettings,
-)
+from rltk.settings import ActorSettings, AgentSettings, DQNSettings, EnvSettings, RunSettings
 from rltk.training import acting, film_policy, score_policy, train_agent
 from rltk.training.cluster.actors import ActorDriver
 from rltk.training.evaluation import play_episodes
 from rltk.training.export import export_policy
-from rltk.training.swarm_job import SwarmJob
 from tests.envs.bad import LENGTH, Case, OnHost, Steady
 from tests.support import Counter
 

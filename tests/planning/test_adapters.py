@@ -8,8 +8,8 @@ from rltk import planning
 from rltk.envs import EnvSource
 from rltk.errors import UserError
 from rltk.graph.nests import map_leaves
+from rltk.planning.game_planner import make_game
 from rltk.settings import EnvSettings
-from rltk.training.planner import make_game
 from tests.planning.mazes import Scripted
 
 

@@ -9,7 +9,7 @@ from rltk import agents, envs, planning
 from rltk.errors import UserError
 from rltk.graph import state_variable
 from rltk.graph.sessions import NestCallable, open_session
-from rltk.settings import SwarmSettings
+from rltk.planning import SwarmSettings
 from tests.planning.mazes import CELLS, DOWN, START, GraphMaze, Maze, Scripted, shortest_path
 
 

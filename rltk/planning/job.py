@@ -17,14 +17,14 @@ from rltk.envs.monitor import EpisodeSums
 from rltk.envs.source import EnvSource
 from rltk.errors import UserError, warn
 from rltk.graph import state_variable
+from rltk.planning.game_planner import GamePlanner, make_game
+from rltk.planning.games import Games, film_game
 from rltk.planning.priors import require_plannable
+from rltk.planning.settings import PlaySettings, SwarmSettings
 from rltk.runs.job import Job, Totals, add_totals
 from rltk.runs.variables import VariableStore
-from rltk.settings import PlaySettings, SwarmSettings
 from rltk.training import evaluation
 from rltk.training.driver import episode_totals
-from rltk.training.games import Games, film_game
-from rltk.training.planner import GamePlanner, make_game
 
 
 @dataclasses.dataclass

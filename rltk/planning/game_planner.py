@@ -19,10 +19,10 @@ from rltk.graph import TimeStep, fold_in, make_key
 from rltk.graph.nests import leaves
 from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest, TensorLike
+from rltk.planning.games import Games
 from rltk.planning.search import FREE_MOVES
-from rltk.settings import PlaySettings, SwarmSettings
+from rltk.planning.settings import PlaySettings, SwarmSettings
 from rltk.training.export import load_policy
-from rltk.training.games import Games
 
 _NOT_FINITE = (
     "in the simulator, a reward or an observation was NaN or infinite, or a value did not fit "
