@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import rltk
 from rltk.data.text import python_manual, read_corpus
 from rltk.files import user_paths
-from rltk.settings import CharRNNSettings, RunSettings, run_command
+from rltk.sequences import CharRNNSettings
+from rltk.settings import RunSettings, run_command
 
 from . import RECIPES
 
@@ -17,7 +18,7 @@ from . import RECIPES
 def _run(run: RunSettings, settings: CharRNNSettings) -> None:
     paths = user_paths(settings.data)
     text = read_corpus(paths, settings.encoding) if paths else python_manual()
-    from rltk.training.char_rnn_job import CharRNNJob
+    from rltk.sequences.char_rnn_job import CharRNNJob
 
     rltk.runs.run_job("char_rnn", lambda: CharRNNJob(text, settings, run.seed), run, [settings])
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import rltk
 from rltk.data import read_corpus
 from rltk.files import user_paths
-from rltk.settings import RunSettings, SeqGANSettings, run_command
+from rltk.sequences import SeqGANSettings
+from rltk.settings import RunSettings, run_command
 
 from . import RECIPES
 
@@ -19,7 +20,7 @@ def _run(run: RunSettings, settings: SeqGANSettings) -> None:
     if paths := user_paths(settings.data):
         text = read_corpus(paths, settings.encoding)
         lines = [words for line in text.split("\n") if (words := line.split())]
-    from rltk.training.seqgan_job import SeqGANJob
+    from rltk.sequences.seqgan_job import SeqGANJob
 
     rltk.runs.run_job("seqgan", lambda: SeqGANJob(lines, settings, run.seed), run, [settings])
 

@@ -5,6 +5,8 @@ from typing import Any
 
 MOVED = {
     "rltk.settings": {
+        "CharRNNSettings": "rltk.sequences",
+        "SeqGANSettings": "rltk.sequences",
         "PlaySettings": "rltk.planning",
         "SwarmSettings": "rltk.planning",
         "AbstractionSettings": "rltk.abstraction",

@@ -1,24 +1,6 @@
 """Generators of token sequences, which all share one decoding loop. Tokens are `[B, L]`."""
 
-from rltk.sequences.child import OPERATIONS, ChildNetwork
-from rltk.sequences.controller import Architectures, Controller, ControllerExtra
-from rltk.sequences.decoding import Decoded, TokenModel, decode, sequence_log_probs
-from rltk.sequences.recurrent import CharRNN, LSTMGenerator, TokenRNN
-from rltk.sequences.rollouts import SequenceDiscriminator, rollout_rewards
+import lazy_loader
 
-__all__ = [
-    "OPERATIONS",
-    "Architectures",
-    "CharRNN",
-    "ChildNetwork",
-    "Controller",
-    "ControllerExtra",
-    "Decoded",
-    "LSTMGenerator",
-    "SequenceDiscriminator",
-    "TokenModel",
-    "TokenRNN",
-    "decode",
-    "rollout_rewards",
-    "sequence_log_probs",
-]
+# The stub beside this file lists the public names.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -25,7 +25,6 @@ from rltk.settings.gmm import GMMSettings
 from rltk.settings.learning import LearningSettings, NetworkSettings, ReplaySettings
 from rltk.settings.loading import load_callable
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
-from rltk.settings.sequences import CharRNNSettings, SeqGANSettings
 from rltk.settings.supervised import AdversarialSettings, ENASSettings, FewShotSettings
 from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
@@ -35,7 +34,6 @@ __all__ = [
     "ActorSettings",
     "AdversarialSettings",
     "AgentSettings",
-    "CharRNNSettings",
     "Command",
     "DDPGSettings",
     "DPIQNSettings",
@@ -53,7 +51,6 @@ __all__ = [
     "RunSettings",
     "SACSettings",
     "Schedule",
-    "SeqGANSettings",
     "Settings",
     "SweepSettings",
     "TD3Settings",

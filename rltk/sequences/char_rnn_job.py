@@ -21,8 +21,8 @@ from rltk.memory import require_memory
 from rltk.runs.step_job import StepJob
 from rltk.sequences import CharRNN, decode
 from rltk.sequences.decoding import token_log_probs
+from rltk.sequences.settings import CharRNNSettings
 from rltk.sequences.trigram import trigram_bits
-from rltk.settings import CharRNNSettings
 
 _MAX_CHARACTERS, _MAX_GRAD_NORM = 4096, 5.0
 # Scores and the trigram's tuning read at most this much, from the start of their part.

@@ -19,7 +19,7 @@ from rltk.runs.step_job import StepJob
 from rltk.runs.variables import VariableStore
 from rltk.sequences import LSTMGenerator, SequenceDiscriminator, rollout_rewards
 from rltk.sequences.decoding import after_start, token_log_probs
-from rltk.settings import SeqGANSettings
+from rltk.sequences.settings import SeqGANSettings
 
 _MAX_GRAD_NORM = 5.0
 _SAMPLES, _VALIDATION_SAMPLES, _CHUNK = 4096, 512, 256

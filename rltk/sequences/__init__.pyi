@@ -1,0 +1,16 @@
+from .child import OPERATIONS as OPERATIONS
+from .child import ChildNetwork as ChildNetwork
+from .controller import Architectures as Architectures
+from .controller import Controller as Controller
+from .controller import ControllerExtra as ControllerExtra
+from .decoding import Decoded as Decoded
+from .decoding import TokenModel as TokenModel
+from .decoding import decode as decode
+from .decoding import sequence_log_probs as sequence_log_probs
+from .recurrent import CharRNN as CharRNN
+from .recurrent import LSTMGenerator as LSTMGenerator
+from .recurrent import TokenRNN as TokenRNN
+from .rollouts import SequenceDiscriminator as SequenceDiscriminator
+from .rollouts import rollout_rewards as rollout_rewards
+from .settings import CharRNNSettings as CharRNNSettings
+from .settings import SeqGANSettings as SeqGANSettings
