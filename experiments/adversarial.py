@@ -8,8 +8,9 @@ import sys
 from collections.abc import Sequence
 
 import rltk
+from rltk.classifiers import AdversarialSettings
 from rltk.data.labelled import default_classes, load_classes
-from rltk.settings import AdversarialSettings, RunSettings, run_command
+from rltk.settings import RunSettings, run_command
 
 from . import RECIPES
 
@@ -17,7 +18,7 @@ from . import RECIPES
 def _run(run: RunSettings, settings: AdversarialSettings) -> None:
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
-    from rltk.training.adversarial_job import AdversarialJob
+    from rltk.classifiers.adversarial_job import AdversarialJob
 
     rltk.runs.run_job(
         "adversarial", lambda: AdversarialJob(data, settings, run.seed), run, [settings]

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Sequence
 
 import rltk
+from rltk.classifiers import ENASSettings
 from rltk.data.labelled import default_classes, load_classes
-from rltk.settings import ENASSettings, RunSettings, run_command
+from rltk.settings import RunSettings, run_command
 
 from . import RECIPES
 
@@ -17,7 +18,7 @@ from . import RECIPES
 def _run(run: RunSettings, settings: ENASSettings) -> None:
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
-    from rltk.training.enas_job import ENASJob
+    from rltk.classifiers.enas_job import ENASJob
 
     rltk.runs.run_job("enas", lambda: ENASJob(data, settings, run.seed), run, [settings])
 

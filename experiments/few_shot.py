@@ -8,8 +8,9 @@ import sys
 from collections.abc import Sequence
 
 import rltk
+from rltk.classifiers import FewShotSettings
 from rltk.data.labelled import default_classes, load_classes
-from rltk.settings import FewShotSettings, RunSettings, run_command
+from rltk.settings import RunSettings, run_command
 
 from . import RECIPES
 
@@ -18,7 +19,7 @@ def _run(run: RunSettings, settings: FewShotSettings) -> None:
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
     test = load_classes(settings.test_data, settings.image_size) if settings.test_data else None
-    from rltk.training.few_shot_job import FewShotJob
+    from rltk.classifiers.few_shot_job import FewShotJob
 
     rltk.runs.run_job(
         "few_shot", lambda: FewShotJob(data, settings, run.seed, test), run, [settings]

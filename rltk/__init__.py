@@ -13,6 +13,7 @@ __all__ = [
     "adversarial",
     "agents",
     "bottlenecks",
+    "classifiers",
     "data",
     "envs",
     "errors",

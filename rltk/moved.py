@@ -5,6 +5,9 @@ from typing import Any
 
 MOVED = {
     "rltk.settings": {
+        "AdversarialSettings": "rltk.classifiers",
+        "ENASSettings": "rltk.classifiers",
+        "FewShotSettings": "rltk.classifiers",
         "CharRNNSettings": "rltk.sequences",
         "SeqGANSettings": "rltk.sequences",
         "PlaySettings": "rltk.planning",

@@ -25,22 +25,18 @@ from rltk.settings.gmm import GMMSettings
 from rltk.settings.learning import LearningSettings, NetworkSettings, ReplaySettings
 from rltk.settings.loading import load_callable
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
-from rltk.settings.supervised import AdversarialSettings, ENASSettings, FewShotSettings
 from rltk.settings.values import Schedule
 from rltk.settings.vq import VQSettings
 
 __all__ = [
     "ActorCriticSettings",
     "ActorSettings",
-    "AdversarialSettings",
     "AgentSettings",
     "Command",
     "DDPGSettings",
     "DPIQNSettings",
     "DQNSettings",
-    "ENASSettings",
     "EnvSettings",
-    "FewShotSettings",
     "GMMSettings",
     "IMPALASettings",
     "LearningSettings",

@@ -7,6 +7,8 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.adversarial import scale_pixels
+from rltk.classifiers.classifier_job import ClassifierJob, is_right
+from rltk.classifiers.settings import ENASSettings
 from rltk.data import Labelled
 from rltk.errors import UserError
 from rltk.files import write_text
@@ -14,9 +16,7 @@ from rltk.graph import after_running, split_key
 from rltk.graph.fusion import compiled
 from rltk.sequences import OPERATIONS, ChildNetwork, Controller
 from rltk.sequences.decoding import token_log_probs
-from rltk.settings import ENASSettings
 from rltk.tables import format_csv
-from rltk.training.classifier_job import ClassifierJob, is_right
 
 _ARCHITECTURES, _VALIDATION_ARCHITECTURES = 50, 5
 

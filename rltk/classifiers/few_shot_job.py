@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from rltk.classifiers.classifier_job import is_right
+from rltk.classifiers.settings import FewShotSettings
 from rltk.data import Episode, Episodes, Labelled, by_class
 from rltk.errors import UserError
 from rltk.files import atomic_file
@@ -16,8 +18,6 @@ from rltk.graph import adapt, after_running
 from rltk.memory import require_memory
 from rltk.networks import flatten_nest
 from rltk.runs.step_job import StepJob
-from rltk.settings import FewShotSettings
-from rltk.training.classifier_job import is_right
 
 Weights = dict[str, tf.Tensor]
 _LAYERS, _VALIDATION_EPISODES = 3, 50

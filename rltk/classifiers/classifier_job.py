@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from rltk.classifiers.settings import ClassifierSettings
 from rltk.data import Labelled, split_rows
 from rltk.data.builtin import jostled
 from rltk.data.splits import batch_rows
 from rltk.memory import require_memory
 from rltk.runs.step_job import StepJob
-from rltk.settings.supervised import ClassifierSettings
 
 _CHUNK = 250
 

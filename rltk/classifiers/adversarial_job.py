@@ -8,12 +8,12 @@ import sonnet as snt
 import tensorflow.compat.v1 as tf
 
 from rltk.adversarial import Attacker, NoOpAttacker, PGDAttacker, adversarial_loss, pgd
+from rltk.classifiers.classifier_job import ClassifierJob, is_right
+from rltk.classifiers.settings import AdversarialSettings
 from rltk.data import Labelled
 from rltk.graph import after_running
 from rltk.networks import flatten_nest
 from rltk.runs.variables import VariableStore
-from rltk.settings import AdversarialSettings
-from rltk.training.classifier_job import ClassifierJob, is_right
 from rltk.training.export import export_model
 
 _BOUNDS = 0.0, 1.0

@@ -1,0 +1,6 @@
+"""Image classifiers: adversarial training, few-shot learning and architecture search."""
+
+import lazy_loader
+
+# The stub beside this file lists the public names.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
