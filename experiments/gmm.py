@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 import rltk
 from rltk import data
+from rltk.clustering import GMMSettings
 from rltk.data.builtin import make_clusters
 from rltk.errors import UserError
 from rltk.files import user_path
-from rltk.settings import GMMSettings, RunSettings, run_command
+from rltk.settings import RunSettings, run_command
 from rltk.settings.values import names_in
 
 from . import RECIPES
@@ -28,7 +29,7 @@ def _load(settings: GMMSettings) -> data.Points:
 
 def _run(run: RunSettings, settings: GMMSettings) -> None:
     points = _load(settings)
-    from rltk.training.gmm_job import GMMJob
+    from rltk.clustering.gmm_job import GMMJob
 
     rltk.runs.run_job("gmm", lambda: GMMJob(points, settings, run.seed), run, [settings])
 

@@ -11,10 +11,11 @@ import numpy as np
 
 import rltk
 from rltk import data
+from rltk.clustering import VQSettings
 from rltk.data.builtin import builtin_name, make_shapes
 from rltk.data.labelled import default_classes
 from rltk.files import user_path
-from rltk.settings import RunSettings, VQSettings, run_command
+from rltk.settings import RunSettings, run_command
 
 from . import RECIPES
 
@@ -35,7 +36,7 @@ def _run(run: RunSettings, settings: VQSettings) -> None:
         if settings.data == "shapes":
             print('Using drawn shapes, since MNIST needs the "data" extra.', file=sys.stderr)
     images = data.split_rows(_load(settings))
-    from rltk.training.vq_job import VQJob
+    from rltk.clustering.vq_job import VQJob
 
     rltk.runs.run_job("vq", lambda: VQJob(images, settings, run.seed), run, [settings])
 

@@ -14,6 +14,7 @@ __all__ = [
     "agents",
     "bottlenecks",
     "classifiers",
+    "clustering",
     "data",
     "envs",
     "errors",

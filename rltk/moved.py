@@ -5,6 +5,8 @@ from typing import Any
 
 MOVED = {
     "rltk.settings": {
+        "GMMSettings": "rltk.clustering",
+        "VQSettings": "rltk.clustering",
         "AdversarialSettings": "rltk.classifiers",
         "ENASSettings": "rltk.classifiers",
         "FewShotSettings": "rltk.classifiers",

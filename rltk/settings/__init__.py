@@ -21,12 +21,10 @@ from rltk.settings.dpiqn import DPIQNSettings
 from rltk.settings.dqn import DQNSettings
 from rltk.settings.flagfile import format_flags
 from rltk.settings.flags import flags_parser, parse_flags
-from rltk.settings.gmm import GMMSettings
 from rltk.settings.learning import LearningSettings, NetworkSettings, ReplaySettings
 from rltk.settings.loading import load_callable
 from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
 from rltk.settings.values import Schedule
-from rltk.settings.vq import VQSettings
 
 __all__ = [
     "ActorCriticSettings",
@@ -37,7 +35,6 @@ __all__ = [
     "DPIQNSettings",
     "DQNSettings",
     "EnvSettings",
-    "GMMSettings",
     "IMPALASettings",
     "LearningSettings",
     "NetworkSettings",
@@ -51,7 +48,6 @@ __all__ = [
     "SweepSettings",
     "TD3Settings",
     "TRPOSettings",
-    "VQSettings",
     "define_flags",
     "flags_parser",
     "format_flags",

@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from experiments import gmm
+from rltk.clustering import GMMSettings
 from rltk.errors import UserError
 from rltk.files import partial_path
 from rltk.ownership import RECORD
 from rltk.runs import sweep, trial_folder
 from rltk.runs.trials import plan_trials
-from rltk.settings import GMMSettings, RunSettings, SweepSettings, run_command, setting
+from rltk.settings import RunSettings, SweepSettings, run_command, setting
 from rltk.settings.resuming import read_stored_flags
 from tests.runs.ray_support import toy
 from tests.stored.runs import STORED

@@ -8,14 +8,14 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import bottlenecks
+from rltk.clustering.figures import draw_mixture
+from rltk.clustering.gmm_settings import GMMSettings
 from rltk.data import Points
 from rltk.errors import UserError, warn
 from rltk.files import atomic_file, write_text
 from rltk.graph import after_running, fold_in, state_variable
 from rltk.memory import require_memory
-from rltk.reports.mixtures import draw_mixture
 from rltk.runs.supervised import SupervisedJob
-from rltk.settings import GMMSettings
 from rltk.tables import format_csv
 
 # Short runs tell good starts from bad ones (Biernacki, Celeux and Govaert, 2003).

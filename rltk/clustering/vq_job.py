@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk import bottlenecks
+from rltk.clustering.vq_settings import VQSettings
 from rltk.data import Splits
 from rltk.errors import UserError, not_finite
 from rltk.files import atomic_file
@@ -18,7 +19,6 @@ from rltk.memory import require_memory
 from rltk.networks.patches import PatchDecoder, PatchEncoder
 from rltk.reports.codes import draw_code_use, draw_reconstructions
 from rltk.runs.supervised import SupervisedJob
-from rltk.settings import VQSettings
 
 _IMAGES_SHOWN = 24
 # How many vectors for each code the starting codebook is chosen from.
