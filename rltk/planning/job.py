@@ -24,7 +24,7 @@ from rltk.planning.settings import PlaySettings, SwarmSettings
 from rltk.runs.job import Job, Totals, add_totals
 from rltk.runs.variables import VariableStore
 from rltk.training import evaluation
-from rltk.training.driver import episode_totals
+from rltk.training.drivers.driver import episode_totals
 
 
 @dataclasses.dataclass

@@ -22,12 +22,12 @@ from rltk.settings import ActorSettings, AgentSettings, EnvSettings, RunSettings
 from rltk.settings.learning import ReplaySettings
 from rltk.training import evaluation
 from rltk.training.acting import GreedyActor, greedy_signature
-from rltk.training.cluster.actors import ActorDriver
-from rltk.training.compiled import CompiledDriver
 from rltk.training.demonstrations import Demonstrations
-from rltk.training.driver import Driver
+from rltk.training.drivers.compiled import CompiledDriver
+from rltk.training.drivers.driver import Driver
+from rltk.training.drivers.host import HostDriver
+from rltk.training.drivers.ray_actors import ActorDriver
 from rltk.training.export import export_policy, load_policy
-from rltk.training.host import HostDriver
 
 
 @collecting_warnings()

@@ -13,9 +13,9 @@ from rltk.planning import PlaySettings, SwarmSettings
 from rltk.planning.job import SwarmJob
 from rltk.settings import EnvSettings
 from rltk.training.acting import GreedyActor, greedy_signature
-from rltk.training.compiled import CompiledDriver
+from rltk.training.drivers.compiled import CompiledDriver
+from rltk.training.drivers.host import HostDriver
 from rltk.training.evaluation import play_episodes
-from rltk.training.host import HostDriver
 from tests.envs.bad import LENGTH, Case, InGraph, OnHost, Steady
 from tests.support import initialise
 

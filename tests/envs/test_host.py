@@ -12,7 +12,7 @@ from rltk.graph import Transition
 from rltk.graph.sessions import NestCallable
 from rltk.replay import FrameReplay, merge_time
 from rltk.settings import DQNSettings, EnvSettings
-from rltk.training.host import HostDriver
+from rltk.training.drivers.host import HostDriver
 from tests.support import Counter, Nested, initialise
 
 

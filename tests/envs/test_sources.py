@@ -17,7 +17,7 @@ from rltk.planning.job import SwarmJob
 from rltk.runs import run_job
 from rltk.settings import ActorSettings, AgentSettings, DQNSettings, EnvSettings, RunSettings
 from rltk.training import acting, film_policy, score_policy, train_agent
-from rltk.training.cluster.actors import ActorDriver
+from rltk.training.drivers.ray_actors import ActorDriver
 from rltk.training.evaluation import play_episodes
 from rltk.training.export import export_policy
 from tests.envs.bad import LENGTH, Case, OnHost, Steady

@@ -13,8 +13,8 @@ from rltk.graph.nests import leaves
 from rltk.graph.sessions import flat_callable
 from rltk.runs.job import Totals
 from rltk.training.acting import explain_failed_act
-from rltk.training.collector import Collector
-from rltk.training.driver import Driver, episode_totals
+from rltk.training.drivers.collector import Collector
+from rltk.training.drivers.driver import Driver, episode_totals
 
 # The most transitions that wait on the host before the learner sees them.
 _BLOCK_SIZE = 1024

@@ -21,9 +21,9 @@ from rltk.runs.ray_instance import IN_TRIAL, connected, import_ray
 from rltk.runs.variables import VariableStore
 from rltk.settings import ActorSettings
 from rltk.training.acting import ActingGraph, explain_failed_act
-from rltk.training.collector import Collector
-from rltk.training.driver import episode_totals
-from rltk.training.host import FedDriver
+from rltk.training.drivers.collector import Collector
+from rltk.training.drivers.driver import episode_totals
+from rltk.training.drivers.host import FedDriver
 
 _WAIT_SECONDS, _WAITS_BETWEEN_NOTICES = 0.5, 240
 _CLOSE_SECONDS = 5

@@ -15,7 +15,7 @@ from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest, TensorLike
 from rltk.runs.job import Totals
-from rltk.training.driver import Driver, episode_totals
+from rltk.training.drivers.driver import Driver, episode_totals
 
 _NO_FAULT = np.iinfo(np.int64).max
 

@@ -1,1 +1,0 @@
-"""Work on Ray: actors for one learner, and sweeps. Ray is imported only when it is used."""

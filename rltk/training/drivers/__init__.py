@@ -1,0 +1,1 @@
+"""Drivers: each steps environments with a policy, and runs the updates that are due."""
