@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import rltk
+from rltk.moved import MOVED
 from rltk.networks.network import as_written
 
 PAGE = Path(__file__).with_name("api.md")
@@ -37,7 +38,10 @@ def packages() -> list[ModuleType]:
 
 def entries(package: ModuleType) -> Iterator[Entry]:
     """Each name in `__all__`, and after a class its public methods and properties."""
+    homes, public = MOVED.get(package.__name__, {}), {item.__name__ for item in packages()}
     for name in sorted(package.__all__, key=str.lower):
+        if homes.get(name) in public:
+            continue
         item, title = getattr(package, name), f"{package.__name__.removeprefix('rltk.')}.{name}"
         if inspect.isclass(item):
             yield Entry(title, _constructor_parameters(item), _class_doc(item))
@@ -54,9 +58,17 @@ def render() -> str:
     parts = [INTRODUCTION, "\n".join(links)]
     for package in packages():
         parts += [f"## `{package.__name__}`", _markdown(inspect.getdoc(package) or "")]
+        parts.append(_moved_names(package))
         for entry in entries(package):
             parts += [f"{'#' * entry.level} `{entry.name}`", _call(entry), _markdown(entry.doc)]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _moved_names(package: ModuleType) -> str:
+    listed = {entry.name.rpartition(".")[2] for entry in entries(package)}
+    moved = MOVED.get(package.__name__, {}).items()
+    names = ", ".join(f"`{home}.{name}`" for name, home in moved if name not in listed)
+    return names and textwrap.fill(f"These can be imported from here too: {names}.", 100)
 
 
 def _members(class_name: str, cls: type) -> Iterator[Entry]:

@@ -91,7 +91,7 @@ def make_generator(
     with tf.Graph().as_default():
         model, prompt = GPT2(folder), tf.placeholder(tf.int32, [1, None])
         drawn = rltk.sequences.decode(model, length, prompt=prompt, cache_axis=-2, **options)
-        session = rltk.graph.open_session(threads)
+        session = rltk.training.open_session(threads)
         session.run(tf.global_variables_initializer(), model.feeds)
 
     def generate(tokens: list[int]) -> list[int]:

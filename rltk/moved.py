@@ -3,42 +3,26 @@
 import importlib
 from typing import Any
 
-MOVED = {
+_HOMES = {
     "rltk.settings": {
-        "GMMSettings": "rltk.clustering",
-        "VQSettings": "rltk.clustering",
-        "AdversarialSettings": "rltk.classifiers",
-        "ENASSettings": "rltk.classifiers",
-        "FewShotSettings": "rltk.classifiers",
-        "CharRNNSettings": "rltk.sequences",
-        "SeqGANSettings": "rltk.sequences",
-        "PlaySettings": "rltk.planning",
-        "SwarmSettings": "rltk.planning",
-        "AbstractionSettings": "rltk.abstraction",
-        "CollectionSettings": "rltk.abstraction",
-        "PipelineSettings": "rltk.abstraction",
-        "PlanSettings": "rltk.abstraction",
-        "PainterSettings": "rltk.painting",
-        "PaintSettings": "rltk.painting",
-        "PictureSettings": "rltk.painting",
+        "rltk.abstraction": "AbstractionSettings CollectionSettings PipelineSettings PlanSettings",
+        "rltk.classifiers": "AdversarialSettings ENASSettings FewShotSettings",
+        "rltk.clustering": "GMMSettings VQSettings",
+        "rltk.painting": "PainterSettings PaintSettings PictureSettings",
+        "rltk.planning": "PlaySettings SwarmSettings",
+        "rltk.sequences": "CharRNNSettings SeqGANSettings",
     },
     "rltk.training": {
-        "collect_transitions": "rltk.abstraction",
-        "train_abstraction": "rltk.abstraction",
-        "PaintingEnv": "rltk.painting",
-        "paint_file": "rltk.painting",
-        "paint_picture": "rltk.painting",
-        "train_painter": "rltk.painting",
-        "EnvSource": "rltk.envs",
-        "GymnasiumAdapter": "rltk.envs",
-        "Job": "rltk.runs",
-        "StepJob": "rltk.runs",
-        "SupervisedJob": "rltk.runs",
-        "Totals": "rltk.runs",
-        "run_job": "rltk.runs",
-        "run_sweep": "rltk.runs",
-        "open_session": "rltk.graph",
+        "rltk.abstraction": "collect_transitions train_abstraction",
+        "rltk.envs": "EnvSource GymnasiumAdapter",
+        "rltk.graph.sessions": "open_session",
+        "rltk.painting": "PaintingEnv paint_file paint_picture train_painter",
+        "rltk.runs": "Job StepJob SupervisedJob Totals run_job run_sweep",
     },
+}
+MOVED = {
+    package: {name: home for home, names in homes.items() for name in names.split()}
+    for package, homes in _HOMES.items()
 }
 
 

@@ -198,7 +198,8 @@ def _play(
         while len(recorder.rows) < min(steps - start, _ROWS_AT_ONCE // _NUM_ENVS):
             row, filler = next(played)
             index = row.action[0] - first_action
-            next_values = np.stack([x.next_values(index, row.next_timestep) for x in teachers], 1)
+            reached = list(row.next_timestep)
+            next_values = np.stack([x.next_values(index, reached) for x in teachers], 1)
             extras = dict(zip(_VALUES, [*row.extras, next_values], strict=True))
             recorder.add(row._replace(extras=leaves(extras)), filler)
         monitor.review()

@@ -159,7 +159,8 @@ def _require_safe_in_a_worker(member: gymnasium.Env, mode: AutoresetMode) -> Non
     reader.timestep([observation], np.ones(1, bool), [])
     if mode != AutoresetMode.SAME_STEP:
         return
-    actions, mask = copy.deepcopy(member.action_space), info.get("action_mask")
+    actions = copy.deepcopy(member.action_space)
+    mask: Any = info.get("action_mask")
     actions.seed(0)
     is_masked = mask is not None and isinstance(actions, spaces.Discrete)
     final = member.step(actions.sample(np.int8(mask)) if is_masked else actions.sample())[0]

@@ -146,4 +146,5 @@ def _flat_mask(mask: Any, size: int) -> Any:
     if mask is None:
         return np.ones(size, bool)
     # Gymnasium writes a MultiDiscrete mask as one array for each part.
-    return np.concatenate(mask) if np.iterable(mask) and len(mask) and np.ndim(mask[0]) else mask
+    is_parts = bool(np.iterable(mask)) and len(mask) and np.ndim(mask[0])
+    return np.concatenate(mask) if is_parts else mask

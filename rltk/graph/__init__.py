@@ -14,7 +14,6 @@ from rltk.graph.indexing import batched_index, where_rows
 from rltk.graph.keys import as_key, fold_in, make_key, split_key
 from rltk.graph.optimizer import Optimizer, after_running
 from rltk.graph.schedules import schedule
-from rltk.graph.sessions import open_session
 from rltk.graph.shapes import best_effort_shape
 from rltk.graph.summaries import (
     MovingAverage,
@@ -54,7 +53,6 @@ __all__ = [
     "maybe_freeze_updates",
     "moving_average",
     "moving_summary",
-    "open_session",
     "parameter_summaries",
     "periodic_target_update",
     "periodically",

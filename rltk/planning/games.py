@@ -1,6 +1,6 @@
 """The real game that a planner plays, and its record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,8 @@ class Games:
         terminations: How many of them reached a terminal state.
         cut: How many of them had not ended after `max_steps`.
     """
+
+    _steps: Iterator[Any]
 
     def __init__(
         self,

@@ -48,7 +48,7 @@ def plan_trials(main: Main, flagfiles: Sequence[str], settings: SweepSettings) -
     for word in (*common, *choices[0]):
         if (name := _name(word)) in ("seed", "logdir"):
             raise UserError(f"the sweep sets each trial's --{name}")
-    stems, trials = [Path(name).stem for name in flagfiles], []
+    stems, trials = [Path(name).stem for name in flagfiles], list[Trial]()
     notices: dict[str, None] = {}
     for flagfile in flagfiles or [""]:
         stem = Path(flagfile).stem if stems.count(Path(flagfile).stem) == 1 else flagfile

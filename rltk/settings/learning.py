@@ -14,6 +14,7 @@ class ImageSettings(Settings):
         "channels]. channels_first: [..., height, width]. auto: guess from the shape. as_is: "
         "convolve only observations of three axes, as [height, width, channels].",
         choices=("auto", "channels_last", "channels_first", "as_is"),
+        before="as_is",
     )
 
 

@@ -1,6 +1,5 @@
 """What has to be settled before TensorFlow is imported."""
 
-import importlib
 import logging
 import os
 import sys
@@ -39,7 +38,7 @@ def choose_kernels(wants_onednn: bool) -> None:
     with open(os.devnull, "w") as nowhere, open(os.dup(2), "w") as original:
         os.dup2(nowhere.fileno(), 2)
         try:
-            importlib.import_module("tensorflow")
+            import tensorflow  # noqa: F401
         finally:
             os.dup2(original.fileno(), 2)
 

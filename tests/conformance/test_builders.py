@@ -20,6 +20,7 @@ BUILDER_PACKAGES += ("adversarial", "sequences", "swarm")
 NOT_BUILDERS = {
     "adversarial.scale_pixels",
     "graph.adapt",
+    "graph.after_running",
     "graph.best_effort_shape",
     "graph.checked_arguments",
     "graph.enable_sonnet",
