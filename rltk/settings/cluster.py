@@ -40,6 +40,14 @@ class ActorSettings(RaySettings):
         may_change=True,
         before=1,
     )
+    replay_shares: int = setting(
+        0,
+        "Equal parts of a replay that links steps, so that actors' episodes stay apart; 0 makes "
+        "one for each actor.",
+        minimum=0,
+        maximum=10_000,
+        before=1,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -11,6 +11,7 @@ from rltk.files import user_path
 from rltk.settings.base import Settings, given_fields, read_setting
 from rltk.settings.flagfile import read_flagfile
 from rltk.settings.flags import CommandLine
+from rltk.settings.runs import RunSettings
 from rltk.settings.values import format_value
 
 Group = TypeVar("Group", bound=Settings)
@@ -79,6 +80,11 @@ def as_stored(settings: Group, logdir: str) -> Group:
     described = " ".join(f"--{name}={format_value(value)}" for name, value in kept.items())
     warn(f"the run in {logdir} keeps its own {described}, not the default")
     return dataclasses.replace(settings, **kept)
+
+
+def resumed(run: RunSettings, *groups: Settings) -> tuple[Any, ...]:
+    """`run` and `groups`, each as `as_stored` gives it for the run's folder."""
+    return tuple(as_stored(group, run.logdir) for group in (run, *groups))
 
 
 def _stored_value(field: dataclasses.Field, stored: Mapping[str, str]) -> Any:

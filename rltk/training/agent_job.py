@@ -1,7 +1,10 @@
 """An agent as a job: a driver, validation, the best policy so far, export and the final score."""
 
 import contextlib
+import copy
 import dataclasses
+import functools
+import math
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -11,7 +14,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Agent, Cadence
+from rltk.agents import Agent, Cadence, ReplayLearner, StandardAgent
 from rltk.envs.source import EnvSource
 from rltk.errors import UserError, collecting_warnings, warn
 from rltk.files import user_path
@@ -20,6 +23,7 @@ from rltk.runs.job import Job, Totals
 from rltk.runs.loop import run_job
 from rltk.settings import ActorSettings, AgentSettings, EnvSettings, RunSettings, Settings
 from rltk.settings.learning import ReplaySettings
+from rltk.settings.resuming import as_stored
 from rltk.training import evaluation
 from rltk.training.acting import GreedyActor, greedy_signature
 from rltk.training.demonstrations import Demonstrations
@@ -56,18 +60,32 @@ def train_agent(
         actors: Ray actors that step the environments, with weights that lag. That suits
             `IMPALAAgent` and agents with replay; other on-policy agents refuse them.
     """
-    source = EnvSource(env or EnvSettings(), make_env)
-    remote = actors if actors and actors.actors else None
-    resolved = _resolve(driving or AgentSettings(), source, bool(remote))
+    kept = functools.partial(as_stored, logdir=run.logdir)
+    agent, run = _with_stored_settings(agent, run.logdir), kept(run)
+    source = EnvSource(kept(env or EnvSettings()), make_env)
+    acting = kept(actors or ActorSettings())
+    resolved = _resolve(kept(driving or AgentSettings()), source, bool(acting.actors))
+    acting = dataclasses.replace(acting, replay_shares=acting.replay_shares or acting.actors or 1)
     own = getattr(agent, "settings", None)
     recorded = [source.settings, resolved, *settings]
-    recorded += [group for group in (own, actors) if isinstance(group, Settings)]
+    recorded += [own] if isinstance(own, Settings) else []
+    recorded += [acting] if actors or acting.replay_shares > 1 else []
     return run_job(
         command or type(agent).__name__,
-        lambda: _AgentJob(agent, source, resolved, run.seed, remote),
+        lambda: _AgentJob(agent, source, resolved, run.seed, acting),
         run,
         recorded,
     )
+
+
+def _with_stored_settings(agent: Agent, logdir: str) -> Agent:
+    # A constructor of the user's may have made other things from the settings.
+    if isinstance(agent, StandardAgent) and type(agent).__init__ is StandardAgent.__init__:
+        settings = as_stored(agent.settings, logdir)
+        if settings is not agent.settings:
+            agent = copy.copy(agent)
+            agent.settings = settings
+    return agent
 
 
 def _resolve(settings: AgentSettings, source: EnvSource, has_actors: bool) -> AgentSettings:
@@ -88,6 +106,21 @@ def _resolve(settings: AgentSettings, source: EnvSource, has_actors: bool) -> Ag
         driver = "host" if source.why_host or has_actors else "compiled"
     num_envs = source.vector_size or settings.num_envs
     return dataclasses.replace(settings, driver=driver, num_envs=num_envs)
+
+
+def _check_shares(driver: Driver, settings: ActorSettings) -> int:
+    """How many parts replay is split into. Warns unless each has one actor."""
+    learner, shares, actors = driver.learner, settings.replay_shares, max(settings.actors, 1)
+    if not isinstance(learner, ReplayLearner) or math.isinf(learner.source.max_actors):
+        return 1
+    if shares > actors:
+        warn(f"{shares - actors} of replay's {shares} shares have no actor, so get no new steps")
+    elif shares < actors:
+        warn(
+            f"{actors} actors have --replay_shares={shares}, so histories and n-step returns are "
+            "cut wherever one actor's steps follow another's"
+        )
+    return shares
 
 
 def _warn_of_no_update(cadence: Cadence, step: int) -> None:
@@ -149,15 +182,16 @@ class _AgentJob(Job):
         source: EnvSource,
         settings: AgentSettings,
         seed: int,
-        actors: ActorSettings | None,
+        actors: ActorSettings,
     ) -> None:
-        self._agent, self._source, self._settings, self._seed = agent, source, settings, seed
+        self._agent = agent.for_actors(actors.replay_shares) if actors.replay_shares > 1 else agent
+        self._source, self._settings, self._seed = source, settings, seed
         self.eval_every = settings.eval_every
         self._step_cap = evaluation.step_cap(source, settings.eval_max_steps)
         self._has_warned_of_cuts = False
         evaluation.require_explorable(source.spec, settings.eval_epsilon)
         self._driver = self._make_driver(actors)
-        self._demonstrations = self._read_demonstrations()
+        self._demonstrations = self._read_demonstrations(_check_shares(self._driver, actors))
         self._signature = greedy_signature(self._driver.policy, source.spec)
         self._variables = [self._driver.step, *self._driver.policy_variables]
         self._best = _BestPolicy(self._variables) if settings.keep_best else None
@@ -221,9 +255,9 @@ class _AgentJob(Job):
         self._driver.close()
         self._envs.close()
 
-    def _make_driver(self, actors: ActorSettings | None) -> Driver:
+    def _make_driver(self, actors: ActorSettings) -> Driver:
         source, count = self._source, self._settings.num_envs
-        if actors:
+        if actors.actors:
             return ActorDriver(self._agent, source, count, self._seed, actors)
         if self._settings.driver == "host":
             return HostDriver(self._agent, source.host_envs(count, training=True), self._seed)
@@ -232,15 +266,16 @@ class _AgentJob(Job):
             self._agent, source.graph_env, source.spec, count, self._seed, source.time_limit
         )
 
-    def _read_demonstrations(self) -> Demonstrations | None:
+    def _read_demonstrations(self, shares: int) -> Demonstrations | None:
         own, driver = getattr(self._agent, "settings", None), self._driver
         if not (isinstance(own, ReplaySettings) and own.demonstrations):
             return None
         path = user_path(own.demonstrations)
         found = Demonstrations(path, driver.spec, driver.learner, driver.num_envs)
-        if found.rows > own.replay_size:
+        if found.rows * shares > own.replay_size:
             raise UserError(
                 f"{path} has {found.rows:,} rows, more than --replay_size={own.replay_size} holds"
+                + f" in one of its {shares} shares" * (shares > 1)
             )
         self.fingerprint = found.fingerprint
         return found

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Agent
+from rltk.agents import Agent, ReplayLearner
 from rltk.envs.source import EnvSource
 from rltk.envs.spaces import row_specs
 from rltk.errors import UserError, warn
 from rltk.graph import Transition, make_key, state_variable
 from rltk.graph.sessions import open_session
-from rltk.replay import FrameReplay
 from rltk.runs.job import Totals, add_totals
 from rltk.runs.ray_instance import IN_TRIAL, connected, import_ray
 from rltk.runs.variables import VariableStore
@@ -69,6 +68,7 @@ class Actor:
 @dataclasses.dataclass
 class _Worker:
     handle: Any
+    number: int
     deaths: int
 
 
@@ -88,16 +88,14 @@ class ActorDriver(FedDriver):
                 "--actors=0, or IMPALA or an agent with replay"
             )
         super().__init__(agent, source.spec, num_envs, seed)
-        if settings.actors > 1 and isinstance(getattr(self.learner, "replay", None), FrameReplay):
-            raise UserError(
-                "replay with --n_step, --prioritized, --history or images links each step to the "
-                f"next, and would mix the games of {settings.actors} actors; use --actors=1 or 0"
-            )
         self._ray, self._stack = import_ray(), contextlib.ExitStack()
         self._agent, self._source, self._settings = agent, source, settings
         self._store = VariableStore(self.policy_variables)
         acting = ActingGraph(self.policy, self.spec, num_envs, make_key(0), False)
         self.build(self.spec.transition(row_specs(acting.extras)))
+        self._share = tf.placeholder(tf.int64, [])
+        self._switch_actor = self.learner.switch_actor(self._share)
+        self._last_sender: dict[int, int] = {}
         self._starting: dict[Any, _Worker] = {}
         self._owed: dict[Any, _Worker] = {}
         self._started = self._waits = 0
@@ -113,8 +111,8 @@ class ActorDriver(FedDriver):
         self._cpus = int(IN_TRIAL not in os.environ)
         if (cpus := self._ray.cluster_resources().get("CPU", 0)) < self._cpus * settings.actors:
             raise UserError(f"--actors={settings.actors}, but the cluster has {cpus:g} CPUs")
-        for _ in range(settings.actors):
-            self._start_actor(deaths=0)
+        for number in range(settings.actors):
+            self._start_actor(number, deaths=0)
         starts = list(self._starting)
         while late := self._ray.wait(starts, num_returns=len(starts), timeout=_WAIT_SECONDS)[1]:
             self.check_stop()
@@ -145,9 +143,10 @@ class ActorDriver(FedDriver):
         if late and self._waits % _WAITS_BETWEEN_NOTICES == 0:
             warn(f"{late} actors have not started; has the cluster a free CPU for each?")
 
-    def _start_actor(self, deaths: int) -> None:
+    def _start_actor(self, number: int, deaths: int) -> None:
         kind = self._ray.remote(num_cpus=self._cpus, scheduling_strategy="SPREAD")(Actor)
-        worker, seed = _Worker(kind.remote(), deaths), [self._seed, self._step, self._started]
+        worker = _Worker(kind.remote(), number, deaths)
+        seed = [self._seed, self._step, self._started]
         started = worker.handle.start.remote(self._agent, self._source, self.num_envs, seed)
         self._starting[started], self._started = worker, self._started + 1
 
@@ -156,10 +155,8 @@ class ActorDriver(FedDriver):
         self._owed[worker.handle.unroll.remote(weights, self._updates, self._step, stop)] = worker
 
     def _take(self, answer: Any) -> Totals:
-        worker, errors = (
-            self._starting.pop(answer, None) or self._owed.pop(answer),
-            self._ray.exceptions,
-        )
+        worker = self._starting.pop(answer, None) or self._owed.pop(answer)
+        errors = self._ray.exceptions
         try:
             unroll = self._ray.get(answer)
         except errors.RayTaskError as error:
@@ -177,12 +174,24 @@ class ActorDriver(FedDriver):
             return {}
         worker.deaths, lag, started = 0, self._updates - unroll.updates, time.perf_counter()
         try:
-            self.feed(unroll.block)
+            self.feed(self._route(worker.number, unroll.block))
         except tf.errors.InvalidArgumentError as error:
             raise explain_failed_act([], error) from error
         seconds = time.perf_counter() - started
         self._ask(worker)
         return unroll.totals | {"policy_lag": (lag, 1), "learner_seconds": (seconds, 1)}
+
+    def _route(self, actor: int, block: Transition) -> Transition:
+        """Points the learner at the actor's share of replay."""
+        share = actor % (self._settings.replay_shares or self._settings.actors)
+        self._session.run(self._switch_actor, {self._share: share})
+        previous, self._last_sender[share] = self._last_sender.get(share, actor), actor
+        if previous == actor or not isinstance(self.learner, ReplayLearner):
+            return block
+        # Replay would otherwise take these steps for the sequel of another actor's.
+        first = block.timestep.first.copy()
+        first[0] = True
+        return block._replace(timestep=block.timestep._replace(first=first))
 
     def _replace(self, worker: _Worker, error: Exception) -> None:
         self._ray.kill(worker.handle)
@@ -190,4 +199,4 @@ class ActorDriver(FedDriver):
         if worker.deaths + 1 >= _MOST_DEATHS:
             raise UserError(f"an actor died {_MOST_DEATHS} times without an unroll: {error}")
         warn(f"an actor died at step {self._step:,}; starting another")
-        self._start_actor(worker.deaths + 1)
+        self._start_actor(worker.number, worker.deaths + 1)
