@@ -67,7 +67,7 @@ setup(
             "pytest-xdist",
             "resvg-py",
         ],
-        "lint": ["import-linter", "mypy", "ruff"],
+        "lint": ["import-linter>=2.18", "mypy", "ruff"],
     },
     entry_points={"console_scripts": ["rltk = rltk.__main__:main"]},
 )

@@ -8,12 +8,11 @@ is exported but not played.
 
 import dataclasses
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import rltk
 from rltk.abstraction import AbstractionSettings, CollectionSettings, PipelineSettings, PlanSettings
-from rltk.settings import EnvSettings, RunSettings, run_command
+from rltk.settings import Command, EnvSettings, RunSettings
 
 from . import RECIPES
 
@@ -24,12 +23,19 @@ def _run(run: RunSettings, env: EnvSettings, collection: CollectionSettings, *re
     rltk.abstraction.train_abstraction(run, env, collection, *rest)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    run = RunSettings.with_defaults(steps=2_000, log_every=100, checkpoint_every=1_000)
-    groups = [run, EnvSettings.with_defaults(env=""), CollectionSettings, PipelineSettings]
-    groups += [AbstractionSettings, PlanSettings]
-    return run_command(_run, groups, argv, about=__doc__, recipes=RECIPES)
-
+main = Command(
+    _run,
+    [
+        RunSettings.with_defaults(steps=2_000, log_every=100, checkpoint_every=1_000),
+        EnvSettings.with_defaults(env=""),
+        CollectionSettings,
+        PipelineSettings,
+        AbstractionSettings,
+        PlanSettings,
+    ],
+    about=__doc__,
+    recipes=RECIPES,
+)
 
 if __name__ == "__main__":
     sys.exit(main())

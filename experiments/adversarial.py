@@ -3,32 +3,22 @@
 Example: python -m experiments.adversarial --flagfile=adversarial_mnist.cfg --logdir=runs/robust
 """
 
-import dataclasses
 import sys
-from collections.abc import Sequence
 
-import rltk
-from rltk.classifiers import AdversarialSettings
-from rltk.data.labelled import default_classes, load_classes
-from rltk.settings import RunSettings, run_command
+from rltk import classifiers
+from rltk.settings import Command, RunSettings
 
 from . import RECIPES
 
-
-def _run(run: RunSettings, settings: AdversarialSettings) -> None:
-    settings = dataclasses.replace(settings, data=settings.data or default_classes())
-    data = load_classes(settings.data, settings.image_size)
-    from rltk.classifiers.adversarial_job import AdversarialJob
-
-    rltk.runs.run_job(
-        "adversarial", lambda: AdversarialJob(data, settings, run.seed), run, [settings]
-    )
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    run = RunSettings.with_defaults(steps=1_500, log_every=50, checkpoint_every=500)
-    return run_command(_run, [run, AdversarialSettings], argv, about=__doc__, recipes=RECIPES)
-
+main = Command(
+    lambda *settings: classifiers.train_adversarial(*settings),
+    [
+        RunSettings.with_defaults(steps=1_500, log_every=50, checkpoint_every=500),
+        classifiers.AdversarialSettings,
+    ],
+    about=__doc__,
+    recipes=RECIPES,
+)
 
 if __name__ == "__main__":
     sys.exit(main())

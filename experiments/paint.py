@@ -5,12 +5,11 @@ Examples: python -m experiments.paint --image=photo.jpg --logdir=runs/photo
 """
 
 import sys
-from collections.abc import Sequence
 
 import rltk
 from rltk.errors import UserError
 from rltk.painting import PaintSettings, PictureSettings
-from rltk.settings import RunSettings, format_flags, run_command
+from rltk.settings import Command, RunSettings, format_flags
 
 from . import RECIPES
 
@@ -25,11 +24,16 @@ def _run(run: RunSettings, picture: PictureSettings, settings: PaintSettings) ->
     rltk.painting.paint_file(run, picture, settings.saliency_weights)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    run = RunSettings.with_defaults(steps=3_000, log_every=100, checkpoint_every=1_000)
-    groups = [run, PictureSettings, PaintSettings]
-    return run_command(_run, groups, argv, about=__doc__, recipes=RECIPES)
-
+main = Command(
+    _run,
+    [
+        RunSettings.with_defaults(steps=3_000, log_every=100, checkpoint_every=1_000),
+        PictureSettings,
+        PaintSettings,
+    ],
+    about=__doc__,
+    recipes=RECIPES,
+)
 
 if __name__ == "__main__":
     sys.exit(main())

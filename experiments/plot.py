@@ -8,19 +8,16 @@ and figure_runs.csv (every run, failed ones included).
 """
 
 import sys
-from collections.abc import Sequence
 
 from rltk.reports import PlotSettings, compare_runs
-from rltk.settings import run_command
+from rltk.settings import Command
 
 
 def run(settings: PlotSettings, arguments: list[str]) -> None:
     compare_runs(arguments, settings)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    return run_command(run, [PlotSettings], argv, about=__doc__, takes_arguments=True)
-
+main = Command(run, [PlotSettings], about=__doc__, takes_arguments=True)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -6,29 +6,23 @@ The run folder gets the score, game.gif, and transitions.npz for `dqn --demonstr
 """
 
 import sys
-from collections.abc import Sequence
 
-import rltk
-from rltk.planning import PlaySettings, SwarmSettings
-from rltk.settings import EnvSettings, RunSettings, run_command
+from rltk import planning
+from rltk.settings import Command, EnvSettings, RunSettings
 
 from . import RECIPES
 
-
-def _run(run: RunSettings, env: EnvSettings, search: SwarmSettings, play: PlaySettings) -> None:
-    from rltk.planning.job import SwarmJob
-
-    source = rltk.envs.EnvSource(env)
-    rltk.runs.run_job(
-        "swarm", lambda: SwarmJob(source, search, play, run.seed), run, [env, search, play]
-    )
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    run = RunSettings.with_defaults(steps=1_000_000, log_every=20, checkpoint_every=1_000)
-    groups = [run, EnvSettings, SwarmSettings, PlaySettings]
-    return run_command(_run, groups, argv, about=__doc__, recipes=RECIPES)
-
+main = Command(
+    lambda *settings: planning.train_swarm(*settings),
+    [
+        RunSettings.with_defaults(steps=1_000_000, log_every=20, checkpoint_every=1_000),
+        EnvSettings,
+        planning.SwarmSettings,
+        planning.PlaySettings,
+    ],
+    about=__doc__,
+    recipes=RECIPES,
+)
 
 if __name__ == "__main__":
     sys.exit(main())

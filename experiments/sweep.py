@@ -8,12 +8,11 @@ The folder gets a run folder for each trial, sweep.png, and the table sweep_scor
 
 import functools
 import sys
-from collections.abc import Sequence
 
 import rltk
 from rltk.__main__ import COMMANDS, run
 from rltk.errors import UserError
-from rltk.settings import SweepSettings, run_command
+from rltk.settings import Command, SweepSettings
 from rltk.settings.loading import load_callable
 
 _RUNNERS = [name for name in COMMANDS if name not in ("evaluate", "plot", "sweep")]
@@ -27,9 +26,7 @@ def _run(settings: SweepSettings, arguments: list[str]) -> None:
     rltk.runs.run_sweep(main, flagfiles, settings)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    return run_command(_run, [SweepSettings], argv, about=__doc__, takes_arguments=True)
-
+main = Command(_run, [SweepSettings], about=__doc__, takes_arguments=True)
 
 if __name__ == "__main__":
     sys.exit(main())

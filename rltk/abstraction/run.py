@@ -14,6 +14,7 @@ from rltk.abstraction.variational_job import VariationalJob
 from rltk.errors import collecting_warnings
 from rltk.runs.loop import run_job
 from rltk.settings import EnvSettings, RunSettings
+from rltk.settings.resuming import resumed
 
 
 @collecting_warnings()
@@ -29,7 +30,8 @@ def train_abstraction(
 
     With `collection.data`, `env.env` may be empty. The plan is then exported but not played.
     """
+    groups = resumed(run, env, collection, pipeline, model, plan)
+    run, env, collection, pipeline, model, plan = groups
     problem = Problem(env, collection, pipeline, run.seed)
     job = PartitionJob if model.method == "partition" else VariationalJob
-    settings = [env, collection, pipeline, model, plan]
-    return run_job("abstraction", lambda: job(problem, model, plan, run.seed), run, settings)
+    return run_job("abstraction", lambda: job(problem, model, plan, run.seed), run, groups[1:])

@@ -1,6 +1,5 @@
 """Model-agnostic meta-learning (Finn et al., 2017) as a job."""
 
-import functools
 import itertools
 import math
 from pathlib import Path
@@ -15,6 +14,7 @@ from rltk.data import Episode, Episodes, Labelled, by_class
 from rltk.errors import UserError
 from rltk.files import atomic_file
 from rltk.graph import adapt, after_running
+from rltk.losses import maml
 from rltk.memory import require_memory
 from rltk.networks import flatten_nest
 from rltk.runs.step_job import StepJob
@@ -74,18 +74,20 @@ class FewShotJob(StepJob):
         return self._train.batch(step, self._settings.batch_size)
 
     def update(self, batch: Episode, key: tf.Tensor) -> dict[str, tf.Tensor]:
-        settings, losses, accuracies = self._settings, [], []
-        for episode in zip(*map(tf.unstack, batch), strict=True):
-            support, query = self._parts(Episode(*episode))
-            weights = adapt(
-                functools.partial(self._loss, part=support),
-                self._weights,
-                settings.inner_rate,
-                settings.inner_steps,
-                first_order=settings.first_order,
-            )
-            losses.append(self._loss(weights, query))
-            accuracies.append(self._share_right(weights, query))
+        settings, (support, query) = self._settings, self._parts(batch, axis=1)
+        losses, extra = maml(
+            self._loss,
+            self._weights,
+            support,
+            query,
+            settings.inner_rate,
+            settings.inner_steps,
+            first_order=settings.first_order,
+        )
+        accuracies = [
+            self._accuracy_of(weights, Episode(query.examples[task], query.labels[task]))
+            for task, weights in enumerate(extra.weights)
+        ]
         metrics = {"loss": tf.reduce_mean(losses), "accuracy": tf.reduce_mean(accuracies)}
         optimizer = self.adam(list(self._weights.values()), settings.learning_rate, 10.0)
         return after_running([optimizer.minimize(metrics["loss"])], metrics)
@@ -148,9 +150,10 @@ class FewShotJob(StepJob):
         weights["output"] = np.zeros((features, self._settings.ways))
         return {name: value.astype(np.float32) for name, value in weights.items()}
 
-    def _parts(self, episode: Episode) -> list[Episode]:
-        count = self._settings.ways * self._settings.shots
-        return [Episode(*(x[rows] for x in episode)) for rows in (slice(count), slice(count, None))]
+    def _parts(self, episode: Episode, axis: int = 0) -> list[Episode]:
+        """The support and the query."""
+        sizes = [self._settings.ways * self._settings.shots, -1]
+        return list(map(Episode, *(tf.split(part, sizes, axis) for part in episode)))
 
     def _logits(self, weights: Weights, part: Episode) -> tf.Tensor:
         """Each image is normalised alone, so queries tell each other nothing."""
@@ -166,7 +169,7 @@ class FewShotJob(StepJob):
         log_probs = tf.nn.log_softmax(self._logits(weights, part))
         return -tf.reduce_mean(tf.reduce_sum(part.labels * log_probs, 1))
 
-    def _share_right(self, weights: Weights, part: Episode) -> tf.Tensor:
+    def _accuracy_of(self, weights: Weights, part: Episode) -> tf.Tensor:
         labels = tf.argmax(part.labels, 1, output_type=tf.int32)
         return tf.reduce_mean(is_right(self._logits(weights, part), labels))
 
@@ -181,7 +184,7 @@ class FewShotJob(StepJob):
             (0, start),
         )
         self._accuracy, self._feeds = (
-            self._share_right(weights, query),
+            self._accuracy_of(weights, query),
             (episode, start, rate, steps),
         )
 

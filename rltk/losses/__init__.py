@@ -21,6 +21,7 @@ from rltk.losses.distributional import (
     quantile_q_learning,
     quantile_regression,
 )
+from rltk.losses.meta import MAMLExtra, maml
 from rltk.losses.pixels import PixelControlExtra, pixel_control, pixel_control_rewards
 from rltk.losses.policy_gradients import (
     DPGExtra,
@@ -44,6 +45,7 @@ __all__ = [
     "DistributionExtra",
     "DoubleQExtra",
     "EntropyExtra",
+    "MAMLExtra",
     "PPOExtra",
     "PixelControlExtra",
     "PolicyGradientExtra",
@@ -58,6 +60,7 @@ __all__ = [
     "expected_sarsa",
     "huber",
     "impala",
+    "maml",
     "persistent_q_learning",
     "pixel_control",
     "pixel_control_rewards",

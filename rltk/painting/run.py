@@ -30,7 +30,7 @@ from rltk.runs.folder import claim_folder, clear_leftovers, require_empty, requi
 from rltk.runs.job import Job
 from rltk.runs.loop import run_job
 from rltk.settings import RunSettings, format_flags
-from rltk.settings.resuming import read_stored_flags
+from rltk.settings.resuming import read_stored_flags, resumed
 from rltk.tables import format_csv
 
 _PRODUCTS = tuple(f"painting.{suffix}" for suffix in ("png", "svg", "gif", "csv"))
@@ -42,7 +42,7 @@ def train_painter(
     run: RunSettings, settings: PaintSettings, picture: PictureSettings | None = None
 ) -> dict[str, Any]:
     """Trains as `settings.mode` says, from `picture.actor` if there is one. Returns result.json."""
-    picture = picture or PictureSettings()
+    run, settings, picture = resumed(run, settings, picture or PictureSettings())
     if settings.mode == "ddpg":
         settings = dataclasses.replace(settings, data=settings.data or default_pictures())
     if settings.mask != "edges" and not (settings.mask_input or settings.reward in MASKED_REWARDS):

@@ -9,6 +9,7 @@ from .planners import Path as Path
 from .planners import Planner as Planner
 from .priors import MixedPrior as MixedPrior
 from .priors import UniformPrior as UniformPrior
+from .run import train_swarm as train_swarm
 from .search import Rules as Rules
 from .settings import PlaySettings as PlaySettings
 from .settings import SwarmSettings as SwarmSettings

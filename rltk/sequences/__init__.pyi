@@ -12,5 +12,9 @@ from .recurrent import LSTMGenerator as LSTMGenerator
 from .recurrent import TokenRNN as TokenRNN
 from .rollouts import SequenceDiscriminator as SequenceDiscriminator
 from .rollouts import rollout_rewards as rollout_rewards
+from .run import train_char_rnn as train_char_rnn
+from .run import train_seqgan as train_seqgan
+from .seqgan import SeqGANLosses as SeqGANLosses
+from .seqgan import seqgan_losses as seqgan_losses
 from .settings import CharRNNSettings as CharRNNSettings
 from .settings import SeqGANSettings as SeqGANSettings

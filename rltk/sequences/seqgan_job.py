@@ -11,13 +11,13 @@ from rltk.data.splits import batch_rows
 from rltk.data.text import Vocabulary
 from rltk.errors import UserError, warn
 from rltk.files import write_text
-from rltk.graph import after_running, make_key, split_key, update_target
+from rltk.graph import after_running, make_key, update_target
 from rltk.graph.fusion import compiled
 from rltk.graph.sessions import open_session
 from rltk.memory import require_memory
 from rltk.runs.step_job import StepJob
 from rltk.runs.variables import VariableStore
-from rltk.sequences import LSTMGenerator, SequenceDiscriminator, rollout_rewards
+from rltk.sequences import LSTMGenerator, SequenceDiscriminator, seqgan_losses
 from rltk.sequences.decoding import after_start, token_log_probs
 from rltk.sequences.settings import SeqGANSettings
 
@@ -82,22 +82,19 @@ class SeqGANJob(StepJob):
 
     def update(self, batch: tf.Tensor, key: tf.Tensor) -> list[dict[str, tf.Tensor]]:
         settings, generator = self._settings, self._generator
-        sample_key, rollout_key = split_key(key)
         likelihood = self.adam(
             self._likelihood.trainable_variables, settings.learning_rate, _MAX_GRAD_NORM
         )
         policy = self.adam(generator.trainable_variables, settings.policy_rate, _MAX_GRAD_NORM)
-        judge = self.adam(self._discriminator.trainable_variables, settings.discriminator_rate)
+        adversary = self.adam(self._discriminator.trainable_variables, settings.discriminator_rate)
 
         def imitate(tokens: tf.Tensor) -> dict[str, tf.Tensor]:
             loss = tf.reduce_mean(self._likelihood.likelihood_loss(tokens))
             return after_running([likelihood.minimize(loss)], {"likelihood_loss": loss})
 
         def discriminate(after: list[tf.Tensor]) -> dict[str, tf.Tensor]:
-            logits = self._discriminator(tf.concat([batch, fake], 0))
-            logits = logits * np.repeat([1, -1], settings.batch_size)
-            loss = tf.reduce_mean(tf.nn.softplus(-logits))
-            return after_running([judge.minimize(loss, after)], {"discriminator_loss": loss})
+            loss = tf.reduce_mean(losses.discriminator_loss)
+            return after_running([adversary.minimize(loss, after)], {"discriminator_loss": loss})
 
         def copy() -> list[tf.Operation]:
             followers = generator, self._lagging
@@ -108,23 +105,23 @@ class SeqGANJob(StepJob):
             copies = copy()
         self._copy = copy()
 
-        fake = generator.sample(settings.batch_size, settings.length, seed=sample_key).tokens
-        rewards = rollout_rewards(
-            self._lagging,
-            fake,
-            lambda x: tf.sigmoid(self._discriminator(x)),
-            settings.rollouts,
-            seed=rollout_key,
+        losses = seqgan_losses(
+            generator,
+            self._discriminator,
+            batch,
+            rollout_model=self._lagging,
+            num_rollouts=settings.rollouts,
+            baseline=settings.baseline,
+            seed=key,
         )
-        advantages = rewards - tf.reduce_mean(rewards, 0) if settings.baseline else rewards
-        step = policy.minimize(tf.reduce_sum(generator.policy_loss(fake, advantages)))
+        step = policy.minimize(tf.reduce_sum(losses.generator_loss))
         with tf.control_dependencies([step]):
             lag = update_target(self._lagging.variables, generator.variables, settings.rollout_tau)
-        reward = after_running([lag], {"reward": tf.reduce_mean(rewards)})
+        reward = after_running([lag], {"reward": tf.reduce_mean(losses.rewards)})
         return [
             after_running(copies, imitation),
             discriminate([]),
-            imitation | reward | discriminate([rewards]),
+            imitation | reward | discriminate([losses.rewards]),
         ]
 
     def initialize(self) -> None:

@@ -38,9 +38,13 @@ NOT_BUILDERS = {
     "graph.trust_region_step",
     "graph.update_target",
     "graph.where_rows",
+    "losses.maml",
     "networks.add_metric",
     "networks.flatten_nest",
     "sequences.rollout_rewards",
+    "sequences.seqgan_losses",
+    "sequences.train_char_rnn",
+    "sequences.train_seqgan",
 }
 
 # The quick tests compile these, which have a scan, a loop, a sort and a draw between them.
