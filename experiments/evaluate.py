@@ -26,7 +26,9 @@ class EvaluateSettings(Settings):
     eval_max_steps: int = setting(
         0, "Cut episodes after this many steps; 0 uses the environment's limit.", minimum=0
     )
-    eval_epsilon: float = setting(0.0, "Chance of a random Discrete action.", minimum=0, maximum=1)
+    eval_epsilon: float = setting(
+        0.0, "Probability of a random Discrete action.", minimum=0, maximum=1
+    )
     seed: int = setting(0, "Chooses the episodes.", minimum=0, maximum=2**31 - 1)
     gif: str = setting("", "Record the first episode in this .gif file.")
 

@@ -14,7 +14,7 @@ _CLUSTERS_IN_A_ROW = 4
 _MAX_NODES = 48
 # With more nodes, only the planned action's edges can be told apart.
 _MAX_NODES_WITH_ALL_EDGES = 12
-_LEAST_EDGE_CHANCE = 0.2
+_LEAST_EDGE_PROB = 0.2
 
 
 def draw_clusters(states: np.ndarray, clusters: np.ndarray, path: Path) -> None:
@@ -68,12 +68,15 @@ def draw_mdp(
     nodes = np.argsort(-mass, kind="stable")[: min(np.count_nonzero(mass), _MAX_NODES)]
     nodes = nodes[np.argsort(values[nodes], kind="stable")]
     turns = np.exp(1j * (np.pi - 2 * np.pi * np.arange(len(nodes)) / len(nodes)))
-    places, is_small = dict(zip(nodes, turns, strict=True)), len(nodes) <= _MAX_NODES_WITH_ALL_EDGES
+    positions, is_small = (
+        dict(zip(nodes, turns, strict=True)),
+        len(nodes) <= _MAX_NODES_WITH_ALL_EDGES,
+    )
     edges = collections.defaultdict(list)
     for node in nodes:
         for action in range(len(transitions)) if is_small else [planned[node]]:
-            chances = (1 - endings[node, action]) * transitions[action, node, nodes]
-            for target in nodes[chances >= _LEAST_EDGE_CHANCE]:
+            probs = (1 - endings[node, action]) * transitions[action, node, nodes]
+            for target in nodes[probs >= _LEAST_EDGE_PROB]:
                 edges[node, target].append(action)
     radius = 17 if is_small else 9
     with new_figure(7.4, 6.4) as figure:
@@ -82,7 +85,7 @@ def draw_mdp(
         axes.set_axis_off()
         for (node, target), actions in edges.items():
             colour = "black" if planned[node] in actions else "0.6"
-            start, end = places[node], places[target]
+            start, end = positions[node], positions[target]
             where = 1.24 * start
             if node != target:
                 arrow: dict[str, Any] = {"arrowstyle": "-|>", "color": colour}
@@ -97,8 +100,8 @@ def draw_mdp(
         rings = np.where(endings[nodes, planned[nodes]] > 0.5, "#0072B2", "white")
         style: dict[str, Any] = {"cmap": "Wistia", "edgecolors": rings, "linewidths": 2}
         dots = axes.scatter(turns.real, turns.imag, (1.8 * radius) ** 2, values[nodes], **style)
-        for node, place in places.items():
-            axes.text(place.real, place.imag, str(node), ha="center", va="center", fontsize=7)
+        for node, position in positions.items():
+            axes.text(position.real, position.imag, str(node), ha="center", va="center", fontsize=7)
         figure.colorbar(dots, label="Value", shrink=0.6)
         axes.set_title(
             f"{len(nodes)} of {np.count_nonzero(mass)} clusters. Edges name their actions, and the "

@@ -151,7 +151,7 @@ class Findings:
         perplexities = [abstraction.perplexity(part) for part in (self._train, self._held)]
         groups = [
             *data_histograms(dataset),
-            Histograms([mdp.endings[used]], ["cluster_endings"], "Chance of ending", _BINS),
+            Histograms([mdp.endings[used]], ["cluster_endings"], "Probability of ending", _BINS),
             Histograms([self.q_values[used]], ["cluster_q_values"], "Q-value", _BINS),
             Histograms(list(rewards.values()), list(rewards), "Reward", _BINS),
             Histograms(

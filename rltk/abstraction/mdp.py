@@ -16,8 +16,8 @@ class TabularMDP(NamedTuple):
 
     Attributes:
         rewards: `[K, A]`.
-        endings: `[K, A]`: the chance that the step is terminal.
-        transitions: `[A, K, K]` chances of the next state if it is not; or, for a deterministic
+        endings: `[K, A]`: the probability that the step is terminal.
+        transitions: `[A, K, K]` probabilities of the next state if it is not; or, for a deterministic
             world, integer `[K, A]` next states.
     """
 

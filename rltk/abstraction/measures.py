@@ -52,9 +52,9 @@ def transition_accuracy(
     """
     values = np.unique(main_labels)
     by_label, correct = transitions @ (main_labels[:, None] == values), 0
-    for index, chances in enumerate(by_label):
+    for index, probs in enumerate(by_label):
         rows = action == index
-        correct += np.sum(values[(posterior[rows] @ chances).argmax(1)] == next_labels[rows])
+        correct += np.sum(values[(posterior[rows] @ probs).argmax(1)] == next_labels[rows])
     return float(correct / len(action))
 
 

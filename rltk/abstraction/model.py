@@ -121,7 +121,7 @@ class AbstractionModel(snt.Module):
         return outputs * self._q_deviation + self._q_mean
 
     def posterior(self, observation: Nest) -> tf.Tensor:
-        """`[B, K]`: the chance of each cluster, given the mean of the encoded state."""
+        """`[B, K]`: the probability of each cluster, given the mean of the encoded state."""
         return self.prior(self.encode(observation)[0]).responsibilities
 
     def loss(

@@ -4,15 +4,15 @@ import numpy as np
 
 from rltk.abstraction.mdp import TabularMDP
 
-# Sums of the same chances in another order must not split a block.
+# Sums of the same probabilities in another order must not split a block.
 _ROUNDING = 1e-9
 
 
 def refine_partition(mdp: TabularMDP, epsilon: float = 0.5) -> np.ndarray:
     """Each state's block, `[K]`, numbered from 0.
 
-    For every action, a block's states differ by at most `epsilon` in reward, in the chance of
-    ending and in the chance of entering each block. With 0 that is the coarsest bisimulation.
+    For every action, a block's states differ by at most `epsilon` in reward, and in the
+    probabilities of ending and of entering each block. With 0 that is the coarsest bisimulation.
     """
     blocks = np.zeros(len(mdp.rewards), int)
     while True:

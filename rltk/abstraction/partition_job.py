@@ -34,8 +34,8 @@ class PartitionJob(AbstractionJob):
         self._network = abstraction.Encoder(self.num_actions * (2 + self._num_known), self.settings)
         self._nearest = self._nearest_known(self.dataset.inputs(self.states))
         outputs = self._predict(self._known_inputs())
-        chances = tf.transpose(tf.nn.softmax(outputs[..., 2:]), [1, 0, 2])
-        self._mdp = abstraction.TabularMDP(outputs[..., 0], tf.sigmoid(outputs[..., 1]), chances)
+        probs = tf.transpose(tf.nn.softmax(outputs[..., 2:]), [1, 0, 2])
+        self._mdp = abstraction.TabularMDP(outputs[..., 0], tf.sigmoid(outputs[..., 1]), probs)
         names = (*self.states, "action", "reward", "terminated")
         return {name: train[name] for name in names} | {"next_state": next_state}
 

@@ -10,7 +10,7 @@ from rltk.graph import checked_arguments
 from rltk.graph.types import TensorLike
 from rltk.sampling.guards import nan_unless
 
-_LEAST_CHANCE = 1e-30
+_LEAST_PROB = 1e-30
 
 
 def hmm_log_likelihood(
@@ -61,8 +61,8 @@ def hmm_log_likelihood(
         pairs = taken[:, :, None] * now.responsibilities[:, None]
         rows = num_actions * clusters
         predicted = _mix(tf.reshape(pairs, [-1, rows]), tf.reshape(logits, [rows, clusters]))
-        chance = tf.reduce_sum(predicted * then.responsibilities, 1)
-        step = tf.log(chance + _LEAST_CHANCE) + then.log_likelihood
+        prob = tf.reduce_sum(predicted * then.responsibilities, 1)
+        step = tf.log(prob + _LEAST_PROB) + then.log_likelihood
         total = now.log_likelihood + tf.where_v2(terminated, tf.zeros_like(step), step)
         return nan_unless(exists, total)
 
@@ -70,14 +70,14 @@ def hmm_log_likelihood(
 @tf.custom_gradient
 def _mix(shares: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     """`shares @ softmax(logits)`, whose gradient takes one more array of that size, not three."""
-    chances = tf.nn.softmax(logits)
+    probs = tf.nn.softmax(logits)
 
     def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        for_shares = tf.matmul(upstream, chances, transpose_b=True)
+        for_shares = tf.matmul(upstream, probs, transpose_b=True)
         row_means = tf.reduce_sum(shares * for_shares, 0)[:, None]
-        return for_shares, (tf.matmul(shares, upstream, transpose_a=True) - row_means) * chances
+        return for_shares, (tf.matmul(shares, upstream, transpose_a=True) - row_means) * probs
 
-    return shares @ chances, gradients
+    return shares @ probs, gradients
 
 
 class ClusterPrior(snt.Module):
@@ -140,6 +140,6 @@ class ClusterPrior(snt.Module):
     def assign(self, mixture: Mixture) -> tf.Operation:
         """The op that takes on `mixture`."""
         means, variances, weights = (tf.cast(part, tf.float32) for part in mixture)
-        logs = tf.log(variances), tf.log(weights + _LEAST_CHANCE)
+        logs = tf.log(variances), tf.log(weights + _LEAST_PROB)
         variables = [self.means, self.log_variances, self.weight_logits]
         return tf.group([v.assign(x) for v, x in zip(variables, [means, *logs], strict=True)])

@@ -16,7 +16,9 @@ class CollectionSettings(Settings):
         "--data, or the exact ones of a built-in world.",
     )
     rows: int = setting(10_000, "Transitions to collect.", minimum=1, maximum=10**8)
-    epsilon: float = setting(0.5, "Chance of a random action in collecting.", minimum=0, maximum=1)
+    epsilon: float = setting(
+        0.5, "Probability of a random action in collecting.", minimum=0, maximum=1
+    )
     tasks: str = setting(
         "", "Collect and learn several tasks, such as stack2,row2; each is the env's `task`."
     )
@@ -146,5 +148,5 @@ class PlanSettings(Settings):
         0, "Cut them after this many steps; 0 uses the env's limit.", minimum=0, may_change=True
     )
     eval_epsilon: float = setting(
-        0.0, "Chance of a random action in them.", minimum=0, maximum=1, may_change=True
+        0.0, "Probability of a random action in them.", minimum=0, maximum=1, may_change=True
     )

@@ -205,7 +205,7 @@ class VariationalJob(AbstractionJob):
         mass = posterior.mean(0)
         kept = mass >= least
         if not self.plan.soft_counts:
-            # A cluster with no row has no rewards, so chance that leaked to it would lose value.
+            # An empty cluster has no rewards, so any probability of entering it loses value.
             kept &= np.isin(np.arange(len(mass)), posterior.argmax(1))
         if not kept.any():
             raise UserError(

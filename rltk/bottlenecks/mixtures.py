@@ -155,16 +155,16 @@ def _statistics(data: tf.Tensor, mixture: Mixture, origin: tf.Tensor) -> list[tf
     """Each component's count `[K, 1]`, sums and squares `[K, D]`; and the log-likelihood."""
     posterior_of = _posterior_under(mixture, origin)
 
-    def summarise(chunk: tf.Tensor, is_real: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        centred, real = chunk - origin, tf.cast(is_real, data.dtype)
+    def summarise(chunk: tf.Tensor, is_valid: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        centred, valid = chunk - origin, tf.cast(is_valid, data.dtype)
         squared = tf.square(centred)
         shares, log_likelihood = posterior_of(centred, squared)
-        shares *= real[:, None]
+        shares *= valid[:, None]
         return (
             tf.reduce_sum(shares, 0)[:, None],
             tf.matmul(shares, centred, transpose_a=True),
             tf.matmul(shares, squared, transpose_a=True),
-            tf.reduce_sum(log_likelihood * real),
+            tf.reduce_sum(log_likelihood * valid),
         )
 
     components, width = (size_of(mixture.means, axis) for axis in (0, 1))

@@ -124,11 +124,11 @@ class ENASJob(ClassifierJob):
         return np.array([self._fixed]) if self._fixed else self.session.run(self._samples)
 
     def _scores(self, architectures: np.ndarray, part: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        distinct, places = np.unique(architectures, axis=0, return_inverse=True)
+        distinct, indices = np.unique(architectures, axis=0, return_inverse=True)
         scores = [
             self.score(self._is_right, part, {self._choices: choices}) for choices in distinct
         ]
-        return np.array(scores)[places.ravel()]
+        return np.array(scores)[indices.ravel()]
 
 
 def _read_architecture(text: str, decisions: int) -> list[int]:

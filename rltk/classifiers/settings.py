@@ -33,7 +33,7 @@ class AdversarialSettings(
     step_size: float = setting(0.05, "Their size.", minimum=0, maximum=1)
     targeted: bool = setting(False, "Train against attacks that aim at a random class.")
     clean_start: float = setting(
-        0.2, "Chance that a batch starts without noise.", minimum=0, maximum=1
+        0.2, "Probability that a batch starts without noise.", minimum=0, maximum=1
     )
     label_smoothing: float = setting(
         0.1, "Share of a label given to all classes.", minimum=0, maximum=1

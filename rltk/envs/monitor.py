@@ -86,10 +86,10 @@ class Monitor:
         raise check.error(f"(at step {step:,}{self._during})")
 
     def _count_episodes(self, block: Transition) -> None:
-        ended, is_real = block.terminated | block.truncated, ~block.next_timestep.first
+        ended, is_valid = block.terminated | block.truncated, ~block.next_timestep.first
         stops = np.flatnonzero(ended[:-1].any(axis=1)) + 1
         for start, stop in itertools.pairwise([0, *stops.tolist(), len(ended)]):
-            reward, steps = block.reward[start:stop].sum(0, float), is_real[start:stop].sum(0)
+            reward, steps = block.reward[start:stop].sum(0, float), is_valid[start:stop].sum(0)
             finished, self._open = self._open.add(reward, ended[stop - 1], steps)
             self._finished += np.add.reduce(finished, axis=1)
         self._count += int(ended.sum())

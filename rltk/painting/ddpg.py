@@ -40,14 +40,15 @@ class PaintingModel:
         self.painter, self._settings = painter, settings
         self._has_future = painter.settings.episode_length > 1 and settings.gamma > 0
         self.critic = Network(Critic(), "critic")
-        self._slow_actor = TargetNetwork(painter.actor, "slow_actor")
-        self._slow_critic = TargetNetwork(self.critic, "slow_critic")
-        self._pairs = [(self._slow_actor, painter.actor), (self._slow_critic, self.critic)]
+        # The target networks' names are those that checkpoints have.
+        self._target_actor = TargetNetwork(painter.actor, "slow_actor")
+        self._target_critic = TargetNetwork(self.critic, "slow_critic")
+        self._pairs = [(self._target_actor, painter.actor), (self._target_critic, self.critic)]
         self.discriminator = None
         if settings.reward == "adversarial":
             self.discriminator = Network(Discriminator(), "discriminator")
-            self._slow_discriminator = TargetNetwork(self.discriminator, "slow_discriminator")
-            self._pairs.append((self._slow_discriminator, self.discriminator))
+            self._target_discriminator = TargetNetwork(self.discriminator, "slow_discriminator")
+            self._pairs.append((self._target_discriminator, self.discriminator))
 
     def reward(self, scene: Scene, later: Scene) -> tf.Tensor:
         """`[B]`: what the agent learns from."""
@@ -55,7 +56,7 @@ class PaintingModel:
             kind = self._settings.reward
             return pixel_reward(scene.canvas, later.canvas, scene.target, kind, mask=scene.mask)
         before, after = (
-            self._slow_discriminator(_pair(x.target, x.canvas)) for x in (scene, later)
+            self._target_discriminator(_pair(x.target, x.canvas)) for x in (scene, later)
         )
         # The penalty bounds the slope, so scores grow as the root of the number of pixels.
         return (after - before) / (3 * self.painter.settings.image_size**2) ** 0.5
@@ -79,7 +80,9 @@ class PaintingModel:
             )
         next_q = tf.zeros_like(discount)
         if self._has_future:
-            next_q = self._q(self._slow_critic, later, self.painter.act(later, self._slow_actor))
+            next_q = self._q(
+                self._target_critic, later, self.painter.act(later, self._target_actor)
+            )
         critic, extra = td_learning(value, reward, discount, next_q)
         # This changes no state's best action, and keeps first steps from drowning the rest.
         error = tf.reduce_mean(tf.square(scene.canvas - scene.target), [1, 2, 3]) + _SMALL_ERROR

@@ -38,7 +38,7 @@ def cannot_restore(culprit: Any, why: str) -> UserError:
     return UserError(
         f"{type(culprit).__name__} cannot be planned in: {why}. It needs save_state() and "
         "restore_state(state) methods that cover all its state, or a wrapper that has them, "
-        "and must draw any chance from np_random"
+        "and must draw any random numbers from np_random"
     )
 
 
@@ -53,7 +53,7 @@ class HostSimulator(Simulator):
     Args:
         env: A copy of the game, which the simulator takes over. Its time limit is lifted.
         masked: Whether it gives action masks.
-        copy_random_state: Whether snapshots hold `np_random`, so that walkers foresee chance.
+        copy_random_state: Whether snapshots hold `np_random`, so walkers foresee its draws.
 
     Attributes:
         failure: What the environment last raised; a session turns that into an `OpError`.

@@ -54,7 +54,7 @@ class UniformPrior(Policy):
 
 
 class MixedPrior(Policy):
-    """Follows `policy`, but draws from `UniformPrior` with chance `epsilon`, so walkers differ."""
+    """Follows `policy`, but draws from `UniformPrior` with probability `epsilon`."""
 
     def __init__(
         self, policy: Policy, action_space: spaces.Space, epsilon: float, spread: float = 1.0

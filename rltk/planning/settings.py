@@ -123,7 +123,7 @@ class PlaySettings(Settings):
         0.25, "The share of uniform actions among those of --prior.", minimum=0, maximum=1
     )
     copy_random_state: bool = setting(
-        False, "Give walkers the game's own random state, so that they foresee chance events."
+        False, "Give walkers the game's own random state, so that they foresee random events."
     )
     atari_view: str = setting(
         "auto",

@@ -113,10 +113,10 @@ class CharRNNJob(StepJob):
         total = 0.0
         for start in range(0, stretch, length):
             self.check_stop()
-            places = start + stretch * np.arange(rows)[:, None] + np.arange(length + 1)
-            feeds = {self._scored: (tokens[np.minimum(places, len(tokens) - 1)], state)}
+            indices = start + stretch * np.arange(rows)[:, None] + np.arange(length + 1)
+            feeds = {self._scored: (tokens[np.minimum(indices, len(tokens) - 1)], state)}
             bits, state = self.session.run(self._scores, feeds)
-            total += float(bits[places[:, 1:] < len(tokens)].sum())
+            total += float(bits[indices[:, 1:] < len(tokens)].sum())
         return total / (len(tokens) - 1)
 
     def _build_sample(self) -> tf.Tensor:

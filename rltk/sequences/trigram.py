@@ -13,14 +13,14 @@ def trigram_bits(
         # A lower order counts the different contexts that an n-gram follows.
         tables.append(np.unique(tables[-1][0] % vocabulary**order, return_counts=True))
     asked = _codes(held_out, vocabulary)[1:]
-    chance = np.full(len(asked), 1 / vocabulary)
+    prob = np.full(len(asked), 1 / vocabulary)
     for order, (grams, counts) in enumerate(reversed(tables), 1):
         wanted, contexts = asked % vocabulary**order, grams // vocabulary
         total = _sums(contexts, counts, wanted // vocabulary)
         kinds = _sums(contexts, np.ones_like(counts), wanted // vocabulary)
-        mass = np.maximum(_sums(grams, counts, wanted) - discount, 0) + discount * kinds * chance
-        chance = np.where(total > 0, mass / np.maximum(total, 1), chance)
-    return float(-np.log2(chance).mean())
+        mass = np.maximum(_sums(grams, counts, wanted) - discount, 0) + discount * kinds * prob
+        prob = np.where(total > 0, mass / np.maximum(total, 1), prob)
+    return float(-np.log2(prob).mean())
 
 
 def _codes(tokens: np.ndarray, vocabulary: int) -> np.ndarray:

@@ -99,7 +99,7 @@ class AgentSettings(Settings):
         may_change=True,
     )
     eval_epsilon: float = setting(
-        0.0, "Chance of a random Discrete action in evaluation.", minimum=0, maximum=1
+        0.0, "Probability of a random Discrete action in evaluation.", minimum=0, maximum=1
     )
     summary_pattern: str = setting(
         "",

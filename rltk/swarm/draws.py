@@ -47,8 +47,8 @@ def companions_for(count: TensorLike, dead: tf.Tensor, keys: list[tf.Tensor]) ->
     (size,), living = best_effort_shape(dead), tf.reduce_sum(alive)
 
     def among_the_living() -> list[tf.Tensor]:
-        places = tf.cumsum(alive, exclusive=True)
-        listed = tf.unsorted_segment_sum(alive * tf.range(size), places, size)
+        indices = tf.cumsum(alive, exclusive=True)
+        listed = tf.unsorted_segment_sum(alive * tf.range(size), indices, size)
         drawn = (uniform(key, count) * tf.cast(living, tf.float32) for key in keys)
         return [tf.gather(listed, tf.cast(place, tf.int32)) for place in drawn]
 
