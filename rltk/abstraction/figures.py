@@ -68,10 +68,8 @@ def draw_mdp(
     nodes = np.argsort(-mass, kind="stable")[: min(np.count_nonzero(mass), _MAX_NODES)]
     nodes = nodes[np.argsort(values[nodes], kind="stable")]
     turns = np.exp(1j * (np.pi - 2 * np.pi * np.arange(len(nodes)) / len(nodes)))
-    positions, is_small = (
-        dict(zip(nodes, turns, strict=True)),
-        len(nodes) <= _MAX_NODES_WITH_ALL_EDGES,
-    )
+    positions = dict(zip(nodes, turns, strict=True))
+    is_small = len(nodes) <= _MAX_NODES_WITH_ALL_EDGES
     edges = collections.defaultdict(list)
     for node in nodes:
         for action in range(len(transitions)) if is_small else [planned[node]]:

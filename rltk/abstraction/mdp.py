@@ -17,8 +17,8 @@ class TabularMDP(NamedTuple):
     Attributes:
         rewards: `[K, A]`.
         endings: `[K, A]`: the probability that the step is terminal.
-        transitions: `[A, K, K]` probabilities of the next state if it is not; or, for a deterministic
-            world, integer `[K, A]` next states.
+        transitions: `[A, K, K]` probabilities of the next state if it is not; or, for a
+            deterministic world, integer `[K, A]` next states.
     """
 
     rewards: np.ndarray

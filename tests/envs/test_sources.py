@@ -5,19 +5,16 @@ import contextlib
 import gymnasium
 import numpy as np
 import pytest
-import tensorflow.compat.v1 as tf
 from gymnasium import spaces, wrappers
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
-from rltk import agents
 from rltk.envs import EnvSource, EnvSpec
 from rltk.errors import UserError
 from rltk.planning import PlaySettings, SwarmSettings
 from rltk.planning.job import SwarmJob
 from rltk.runs import run_job
-from rltk.settings import ActorSettings, AgentSettings, DQNSettings, EnvSettings, RunSettings
+from rltk.settings import AgentSettings, EnvSettings, RunSettings
 from rltk.training import acting, film_policy, score_policy, train_agent
-from rltk.training.drivers.ray_actors import ActorDriver
 from rltk.training.evaluation import play_episodes
 from rltk.training.export import export_policy
 from tests.envs.bad import LENGTH, Case, OnHost, Steady
@@ -217,24 +214,3 @@ def test_filming_never_costs_the_score(tmp_path, capsys, picture):
     assert (result["eval_return_mean"], result["eval_episodes_cut"]) == (2, 1)
     errors = capsys.readouterr().err
     assert "no a.gif: " in errors and "no game.gif: " in errors
-
-
-def test_actors_are_refused_where_they_would_spoil_learning():
-    def build(agent, actors=2, space=None):
-        source = source_of(lambda: OnHost(Case("", space, [space.low] * 2) if space else Case("")))
-        with tf.Graph().as_default():
-            ActorDriver(agent, source, 1, 0, ActorSettings(actors=actors))
-
-    def dqn(**settings):
-        return agents.DQNAgent(DQNSettings(replay_size=200, **settings))
-
-    pytest.importorskip("ray")
-    for settings in ({"n_step": 3}, {"prioritized": True}, {"history": 2}):
-        with pytest.raises(UserError, match="would mix the games of 2 actors"):
-            build(dqn(**settings))
-    with pytest.raises(UserError, match="would mix the games of 2 actors"):
-        build(dqn(), space=spaces.Box(0, 1, (2, 2)))
-    with pytest.raises(UserError, match="PPOAgent cannot learn from actors"):
-        build(agents.PPOAgent(), actors=1)
-    build(dqn(n_step=3), actors=1)
-    build(Steady())

@@ -29,8 +29,12 @@ AGENTS = {
     "td3": f"td3 {REPLAY} --target_tau=0.1",
     "ddpg": f"ddpg {REPLAY} --target_tau=0.1",
 }
-# These hold no state beyond that of a2c, recurrent ppo, trpo and td3, which cover their resuming.
-SIBLINGS = ("impala", "reinforce", "td", "ppo", "npg", "ddpg")
+# Between them, these three have replay, a rollout, memory and every kind of variable.
+QUICK = ("dqn", "recurrent ppo", "sac")
+every_agent = pytest.mark.parametrize(
+    "agent",
+    [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in AGENTS],
+)
 CONTINUOUS_ONLY = ("sac", "td3", "ddpg")
 # Between them, the agents cover every kind of action.
 ACTIONS = dict.fromkeys(AGENTS, "discrete") | dict.fromkeys(
@@ -69,7 +73,7 @@ def learned_values(agent, folder, observation, outputs):
         return session.run(value)
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@every_agent
 def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent, tmp_path):
     flags = ["--gamma=0.8", "--normalize_observations", "--learning_rate=0:0.02,4000:0"]
     flags += ["--steps=4000", "--checkpoint_every=3002"]
@@ -85,8 +89,6 @@ def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent,
     single = exported_outputs(agent, policy, observation[1:2])["action"]
     np.testing.assert_allclose(single, batch["action"][1:2], atol=1e-5)
 
-    if agent in SIBLINGS:
-        return
     # What a kill leaves: logs that run past the last checkpoint, here in the middle of a rollout.
     shutil.copytree(whole, killed)
     max(killed.glob("checkpoints/*")).unlink()
@@ -94,15 +96,12 @@ def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent,
     assert_same_state(whole, killed)
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-def test_host_runs_repeat_resume_and_find_the_best_allowed_action(agent, tmp_path):
-    actions, flags = ACTIONS[agent], ["--learning_rate=0:0.01,1600:0.001", "--steps=202"]
-    # test_every_runner.py repeats the other agents' host runs.
-    if agent in ("dqn", "ppo"):
-        for name in "ab":
-            assert run(agent, tmp_path / name, "Bandit", actions, *flags) == 0
-        assert_same_state(tmp_path / "a", tmp_path / "b")
-    assert run(agent, tmp_path / "a", "Bandit", actions, *flags, "--steps=1600") == 0
+@every_agent
+def test_host_runs_resume_and_find_the_best_allowed_action(agent, tmp_path, capsys):
+    actions, flags = ACTIONS[agent], ["--learning_rate=0:0.01,1600:0.001"]
+    for steps in (202, 1600):
+        assert run(agent, tmp_path / "a", "Bandit", actions, *flags, f"--steps={steps}") == 0
+    assert "from step 202." in capsys.readouterr().err
     masks = {"discrete": [0, 1, 1], "multi": [1, 1, 0, 1, 1]}
     inputs = {"action_mask": tf.cast([masks[actions]], tf.bool)} if actions in masks else {}
     [action] = exported_outputs(agent, exported_policy(tmp_path / "a"), [[1.0]], **inputs)["action"]

@@ -1,15 +1,14 @@
 """How sessions are set up."""
 
-import importlib
 import os
 
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-import rltk.training
 from rltk.graph import sessions
 from rltk.graph.sessions import flat_callable, open_session
+from rltk.settings.startup import tune_tensorflow
 
 
 @pytest.fixture
@@ -63,7 +62,7 @@ def test_xla_flags_may_name_a_file(tmp_path, monkeypatch, own):
     path = tmp_path / "my flags"
     path.write_text(own)
     monkeypatch.setenv("XLA_FLAGS", str(path))
-    importlib.reload(rltk.training)
+    tune_tensorflow()
     flags = os.environ["XLA_FLAGS"]
     if "extra_options" in own:
         assert flags == str(path)

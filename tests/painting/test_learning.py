@@ -55,10 +55,14 @@ def test_edges_and_a_constant_picture():
 
 def test_saliency_finds_the_cats_eyes():
     import skimage
+    from huggingface_hub import errors
 
     try:
         saliency = painting.SaliencyMask()
     except UserError as error:
+        # This is how the hub says that it is out of reach, and that nothing is cached.
+        if not isinstance(error.__cause__, errors.LocalEntryNotFoundError):
+            raise
         pytest.skip(f"the weights cannot be fetched: {error}")
     picture = np.full((1, 256, 256, 3), 0.5, np.float32)
     picture[0, 32:128, 128:] = (

@@ -1,6 +1,7 @@
 """A program written against any release keeps working."""
 
 import copy
+import dataclasses
 import importlib
 import json
 import math
@@ -125,3 +126,16 @@ def test_a_break_is_noticed(name, change, report):
     assert list(breaks(then, now)) == []
     change(now)
     assert report in " ".join(breaks(then, now))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_newer_flag_declares_the_value_that_older_runs_had(release):
+    undeclared = []
+    for command, lines in RELEASES[release]["flags"].items():
+        known = {line.partition("=")[0].removeprefix("--") for line in lines}
+        groups = importlib.import_module(f"experiments.{command}").main.groups
+        if "log_every" in known:
+            fields = (field for group in groups for field in dataclasses.fields(group))
+            newer = [field for field in fields if field.name not in {*known, "logdir"}]
+            undeclared += [(command, x.name) for x in newer if x.metadata["before"] is None]
+    assert undeclared == []

@@ -49,6 +49,19 @@ class Cue(gymnasium.Env):
         return np.zeros(2, np.float32), reward, ended, False, {"cue": self._cue}
 
 
+class Odometer(gymnasium.Env):
+    """One endless episode, whose observations name the process that plays it."""
+
+    observation_space = gymnasium.spaces.Box(0, np.inf, (7,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return np.full(7, os.getpid(), np.float32), {}
+
+    def step(self, action):
+        return self.reset()[0], 1.0, False, False, {}
+
+
 class ToySettings(Settings):
     """A stand-in for a method."""
 

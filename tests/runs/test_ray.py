@@ -12,13 +12,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
-from experiments import gmm
+from experiments import dqn, gmm
 from rltk.runs.ray_instance import LOOPBACK_ONLY, NO_REPORTS
 from tests.fresh import output_of, run_script, start_script
-from tests.support import ROOT, assert_same_state, metrics_of, result_of, start_python
+from tests.support import ROOT, assert_same_state, metrics_of, result_of, saved_state, start_python
 
 pytestmark = pytest.mark.slow
 
@@ -147,6 +148,18 @@ def test_a_killed_actor_is_replaced_and_a_killed_learner_resumes(home):
     assert max(lags) >= 1 and lags[-1] == 0
 
 
+def test_replay_keeps_two_actors_apart_and_resumes_without_them(home):
+    flags = "--env=tests.runs.ray_support:Odometer --n_step=3 --gamma=1 --warmup=9999 --hidden=2"
+    flags += " --replay_size=2000 --eval_every=0 --eval_episodes=1 --eval_max_steps=1 --logdir=run"
+    source = LEARN.replace("impala", "dqn").format([*flags.split(), "--steps=600", "--actors=2"])
+    run_script(source, home, PYTHONPATH=str(ROOT), HOME=str(home))
+    [frames] = (x for x in saved_state(home / "run").values() if x.shape[1:] == (7,))
+    owners = [set(share[:, 0]) - {0} for share in np.split(frames[:-2], 2)]
+    assert [len(share) for share in owners] == [1, 1] and owners[0] != owners[1]
+    assert dqn.main([f"--logdir={home / 'run'}", "--steps=700", "--actors=0"]) == 0
+    assert "1 of replay's 2 shares have no actor" in result_of(home / "run")["warnings"][0]
+
+
 def test_an_interrupted_sweep_repeats_no_finished_trial_and_survives_failures(home):
     words = ["-m", "experiments.sweep", "tests.runs.ray_support:toy", "--logdir=sweep", "--jobs=1"]
     words += ["--seeds=0,1", "--vary=fate=finish|refuse|crash"]
@@ -229,12 +242,6 @@ def test_two_nodes_share_the_actors_and_send_trials_home(home, cluster, capsys):
     for trial in trials:
         (trial / "checkpoints").mkdir(parents=True)
         (trial / "checkpoints/state.npz").touch()
-    words = [
-        "-m",
-        "experiments.sweep",
-        "tests.runs.ray_support:toy",
-        "--logdir=toys",
-        "--seeds=0,1",
-    ]
-    finish(start_python(*words, cluster, cwd=home))
+    words = ["-m", "experiments.sweep", "tests.runs.ray_support:toy", "--logdir=toys"]
+    finish(start_python(*words, "--seeds=0,1", cluster, cwd=home))
     assert all(f"Running in {x}" in (x / "output.txt").read_text() for x in trials)
