@@ -12,6 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from absl.flags import FLAGS
+
 import rltk
 from rltk.moved import MOVED
 from rltk.networks.network import as_written
@@ -126,7 +128,9 @@ def _parameters(function: Any) -> list[str]:
     words = []
     for parameter in inspect.signature(function).parameters.values():
         word = str(parameter.replace(annotation=parameter.empty))
-        if callable(parameter.default) and parameter.default is not parameter.empty:
+        if parameter.default is FLAGS:
+            word = f"{parameter.name}=absl.flags.FLAGS"
+        elif callable(parameter.default) and parameter.default is not parameter.empty:
             word = f"{parameter.name}={parameter.default.__name__}"
         if parameter.kind is parameter.KEYWORD_ONLY and not any(w[0] == "*" for w in words):
             words.append("*")

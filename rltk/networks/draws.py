@@ -59,7 +59,8 @@ class KeyedDraws:
         needed = ancestors_among(ops, results) if draws else set()
         for op in draws:
             # TF1's own kind of loop runs only in a session, where a stateful draw is sound.
-            if op in needed and op._get_control_flow_context() is None:
+            context = op._get_control_flow_context()
+            if op in needed and (context is None or context.IsXLAContext()):
                 old, new = op.outputs[0], self._stateless(op)
                 for consumer in old.consumers():
                     for index, tensor in enumerate(consumer.inputs):

@@ -123,6 +123,8 @@ class _Loop:
             self._saved = dataclasses.replace(self._progress)
             self._training_warnings = manifest.get("warnings", [])
             _say(f"Resuming {self._folder} from step {self._progress.step:,}.")
+            if self._progress.step >= self._run.steps:
+                _say(f"It has reached --steps={self._run.steps}; a larger --steps extends it.")
         else:
             self.session.run(tf.global_variables_initializer())
             self.session.run(tf.local_variables_initializer())

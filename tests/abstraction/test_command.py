@@ -94,7 +94,7 @@ def test_a_users_file_needs_no_environment_and_resumes_exactly(columns_run, tmp_
     fit(tmp_path / "whole", *flags, "--steps=100")
     fit(tmp_path / "parts", *flags, "--steps=30", "--goals=far")
     assert (tmp_path / "parts/policy_far").exists()
-    assert "eval_return_mean" not in fit(tmp_path / "parts", *flags, "--steps=100")
+    assert "eval_return_mean" not in fit(tmp_path / "parts", *flags, "--steps=100", "--goals=")
     assert_same_state(tmp_path / "whole", tmp_path / "parts")
     assert not (tmp_path / "parts/policy_far").exists()
     tables = np.load(tmp_path / "parts/abstraction.npz")

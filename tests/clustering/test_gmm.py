@@ -40,7 +40,7 @@ def test_a_resumed_csv_fits_the_same_as_an_unbroken_npy(tmp_path, capsys):
     flags = [f"--data={tmp_path / 'a.csv'}", "--starts=1"]
     assert not fit(tmp_path / "csv", *flags, "--steps=2")["converged"]
     assert "has not converged" in capsys.readouterr().err
-    fit(tmp_path / "csv", *flags)
+    fit(tmp_path / "csv", *flags, "--steps=1000")
     assert_same_state(tmp_path / "npy", tmp_path / "csv")
 
 

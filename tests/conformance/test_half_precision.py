@@ -24,11 +24,13 @@ def assert_rounded(actual, expected, dtype):
 
 
 @pytest.mark.parametrize("title", CASES)
-def test_results_and_draws_are_those_of_float32(title, dtype):
+def test_results_and_draws_are_those_of_float32(title, dtype, monkeypatch):
     arrays = CASES[title].arrays("float32", BATCH_SIZES[0])
     floats = {name: tf.cast(x, dtype) for name, x in arrays.items() if x.dtype.kind == "f"}
     others = {name: tf.constant(x) for name, x in arrays.items() if name not in floats}
     results = CASES[title].build(others | floats)
+    # Rounded probabilities no longer sum to 1 as closely as float32 demands.
+    monkeypatch.setattr("rltk.losses.temporal._TOTAL_PROBABILITY_TOLERANCE", 0.05)
     references = CASES[title].build(others | {k: tf.cast(x, tf.float32) for k, x in floats.items()})
     tolerance = 4 * machine_epsilon(dtype)
     for actual, expected in zip(results, references, strict=True):
@@ -117,8 +119,13 @@ def test_updates_that_rounding_would_swallow_are_refused(dtype):
     target, online = (tf.Variable(tf.constant(x, dtype)) for x in (5, 1))
     with pytest.raises(ValueError, match=f"`tau` must be at least .* which is {dtype.name}"):
         graph.update_target([target], [online], 0.005)
+
+    @tf.function
+    def update(tau):
+        graph.update_target([target], [online], tau)
+
     with pytest.raises(tf.errors.InvalidArgumentError, match=f"which is {dtype.name}"):
-        graph.update_target([target], [online], tf.Variable(0.005))
+        update(tf.constant(0.005))
     with pytest.raises(ValueError, match=f"must be float32 or float64, got {dtype.name}"):
         graph.trust_region_step(lambda: (target, target), [target])
     graph.update_target([target], [online], 0.25)

@@ -66,7 +66,7 @@ def test_a_resumed_wave_equals_an_unbroken_one(tmp_path, capsys):
     assert "warning: no game.gif" in capsys.readouterr().err
     assert run(tmp_path / "parts", *flags, "--steps=2")["eval_return_mean"] == -2
     assert "the score is that of the open game" in capsys.readouterr().err
-    run(tmp_path / "parts", *flags, "--eval_episodes=2")
+    run(tmp_path / "parts", *flags, "--eval_episodes=2", "--steps=1000")
     assert_same_state(tmp_path / "whole", tmp_path / "parts")
     files = [read_transitions(tmp_path / name / "transitions.npz") for name in ("whole", "parts")]
     np.testing.assert_equal(*files)

@@ -7,7 +7,7 @@ import tensorflow.compat.v1 as tf
 from rltk import agents
 from rltk.envs import EnvSource
 from rltk.errors import UserError
-from rltk.graph import TimeStep, Transition, make_key
+from rltk.graph import TimeStep, make_key
 from rltk.graph.nests import map_leaves
 from rltk.settings import ActorSettings, DQNSettings, EnvSettings
 from rltk.training.drivers.host import FedDriver

@@ -2,6 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from tensorflow.python.util import deprecation
 
 from rltk.agents import IMPALAAgent
 from rltk.envs import EnvSpec, PreviousStep
@@ -64,7 +65,7 @@ def test_a_recurrent_learner_bootstraps_from_its_own_state(session):
 
 def test_rmsprop_draws_no_deprecation_warning(session, monkeypatch, caplog):
     # TensorFlow warns of each call only once in a process.
-    monkeypatch.setattr("tensorflow.python.util.deprecation._PRINTED_WARNING", {})
+    monkeypatch.setattr(deprecation, "_PRINTED_WARNING", {})
     make_learner(IMPALAAgent(network=network), SPEC)
     assert "deprecated" not in caplog.text
 
