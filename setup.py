@@ -11,6 +11,9 @@ ATARI = ["ale-py>=0.11", "opencv-python-headless>=4.10.0.84"]
 DATA = ["mlxtend>=0.23", "scikit-image>=0.24", "scikit-learn>=1.5"]
 # rltk uses private names of Ray, TensorFlow and Sonnet. Raise a bound once the tests pass on it.
 RAY = ["ray[tune]>=2.50,<2.62"]
+ONNX = ["onnxruntime>=1.32", "tf2onnx>=1.17"]
+TFLITE = ["ai-edge-litert>=2.4"]
+VIDEO = ["av>=18.1"]
 SALIENCY = ["huggingface-hub>=0.24", "safetensors>=0.4"]
 
 setup(
@@ -52,14 +55,20 @@ setup(
         "data": DATA,
         "ray": RAY,
         "saliency": SALIENCY,
+        "onnx": ONNX,
+        "tflite": TFLITE,
+        "video": VIDEO,
         "atari": ATARI,
         "minatar": ["minatar>=1.0.15"],
         "box2d": ["gymnasium[box2d]"],
         "test": [
             *ATARI,
             *DATA,
+            *ONNX,
             *RAY,
             *SALIENCY,
+            *TFLITE,
+            *VIDEO,
             "gymnasium[classic-control]",
             "hypothesis",
             "minatar>=1.0.15",

@@ -1,4 +1,4 @@
-"""Score the policy that a run exported, and record a GIF of it.
+"""Score the policy of a run or a checkpoint, and record a GIF or a video of it.
 
 Example: python -m experiments.evaluate --logdir=runs/cartpole --gif=cartpole.gif
 
@@ -7,21 +7,24 @@ Flags that are not given take the run's own values, so by default the score repe
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import rltk
-from rltk.errors import UserError, warn
+from rltk.errors import UserError
 from rltk.files import policy_folder, user_path
 from rltk.settings import Command, EnvSettings, Settings, setting
+from rltk.settings.flags import CommandLine
 from rltk.settings.resuming import read_stored_flags
+from rltk.settings.values import names_in
+
+from ._policies import PolicySettings, chosen_policy
 
 
 class EvaluateSettings(Settings):
     """The evaluation."""
 
-    logdir: str = setting("", "A finished run's folder, or an exported policy's.")
     eval_episodes: int = setting(100, "Episodes to play.", minimum=1, maximum=10**6)
     eval_max_steps: int = setting(
         0, "Cut episodes after this many steps; 0 uses the environment's limit.", minimum=0
@@ -30,41 +33,54 @@ class EvaluateSettings(Settings):
         0.0, "Probability of a random Discrete action.", minimum=0, maximum=1
     )
     seed: int = setting(0, "Chooses the episodes.", minimum=0, maximum=2**31 - 1)
+    sample: bool = setting(False, "Draw actions as in training, instead of taking the best.")
+    log_info: str = setting("", "Entries of `info` to average over the ends of episodes.")
     gif: str = setting("", "Record the first episode in this .gif file.")
+    video: str = setting("", "Record the first episode in this .mp4 file.")
 
 
 class _Evaluate(Command):
+    def _read(self, argv: Sequence[str], *rest: Any, **options: Any) -> CommandLine:
+        line = super()._read(argv, *rest, **options)
+        file = user_path(line.flags["checkpoint"].value or "").absolute()
+        if line.flags["logdir"].value or not file.is_file():
+            return line
+        if file.parent.name != "checkpoints" and "env" not in line.mentions:
+            raise UserError(
+                f"name the environment of {file.name} with --env, or its run's --logdir"
+            )
+        logdir = [f"--logdir={file.parent.parent}"] * (file.parent.name == "checkpoints")
+        return super()._read([*logdir, *argv], *rest, **options)
+
     def _stored_flags(self, folder: Path) -> Mapping[str, str]:
         policy = policy_folder(folder)
         # A policy may name an environment of its own, such as that of another goal.
         return read_stored_flags(policy.resolve().parent) | read_stored_flags(policy)
 
 
-def _run(settings: EvaluateSettings, env: EnvSettings) -> None:
-    if not settings.logdir:
-        raise UserError("--logdir must name the run to evaluate")
-    folder = user_path(settings.logdir)
-    policy = policy_folder(folder)
-    if not policy.is_dir():
-        raise UserError(f"{folder} holds no exported policy; a run writes one when it finishes")
-    if (folder / "checkpoints").is_dir() and not (folder / "result.json").exists():
-        warn(f"{policy} dates from before the run's latest steps")
-    if settings.gif and not settings.gif.lower().endswith(".gif"):
-        raise UserError(f"--gif={settings.gif}: the name must end in .gif")
-    source = rltk.envs.EnvSource(env)
+def _run(choice: PolicySettings, settings: EvaluateSettings, env: EnvSettings) -> None:
+    films = {"gif": (settings.gif, ".gif"), "video": (settings.video, ".mp4")}
+    for flag, (name, suffix) in films.items():
+        if name and not name.lower().endswith(suffix):
+            raise UserError(f"--{flag}={name}: the name must end in {suffix}")
     how: dict[str, Any] = {
         "seed": settings.seed,
         "max_steps": settings.eval_max_steps,
         "epsilon": settings.eval_epsilon,
+        "sample": settings.sample,
     }
-    if settings.gif:
-        rltk.training.film_policy(policy, source, user_path(settings.gif), **how)
-    returns = rltk.training.score_policy(policy, source, settings.eval_episodes, **how)
-    scores = rltk.training.evaluation.return_scores("eval", returns)
-    print(json.dumps({"env": env.env} | scores | {"eval_episodes": len(returns)}, indent=2))
+    with chosen_policy(choice, settings.sample) as policy:
+        from rltk.training.saved import film_policy, play_policy
+
+        source, log_info = rltk.envs.EnvSource(env), names_in(settings.log_info)
+        for name in filter(None, (settings.gif, settings.video)):
+            film_policy(policy, source, user_path(name), **how)
+        played = play_policy(policy, source, settings.eval_episodes, log_info=log_info, **how)
+    scores = played.scores() | {"eval_episodes": len(played.returns)}
+    print(json.dumps({"env": env.env} | scores, indent=2))
 
 
-main = _Evaluate(_run, [EvaluateSettings, EnvSettings], about=__doc__)
+main = _Evaluate(_run, [PolicySettings, EvaluateSettings, EnvSettings], about=__doc__)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -10,12 +10,12 @@ import functools
 import sys
 
 import rltk
-from rltk.__main__ import COMMANDS, run
+from rltk.__main__ import COMMANDS, TOOLS, run
 from rltk.errors import UserError
 from rltk.settings import Command, SweepSettings
 from rltk.settings.loading import load_callable
 
-_RUNNERS = [name for name in COMMANDS if name not in ("evaluate", "plot", "sweep")]
+_RUNNERS = [name for name in COMMANDS if name not in TOOLS]
 
 
 def _run(settings: SweepSettings, arguments: list[str]) -> None:

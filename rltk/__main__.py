@@ -11,6 +11,8 @@ from pathlib import Path
 _FOLDER = Path(__file__).parent.parent / "experiments"
 _ALIAS = "_rltk_experiments"
 COMMANDS = {path.stem: path for path in sorted(_FOLDER.glob("[a-z]*.py"))}
+AGENTS = ("dqn", "ppo", "sac", "td3", "ddpg", "actor_critic", "trpo", "impala", "dpiqn")
+TOOLS = ("evaluate", "export", "plot", "sweep")
 
 
 def run(name: str, argv: Sequence[str] | None = None) -> int:
@@ -23,13 +25,22 @@ def run(name: str, argv: Sequence[str] | None = None) -> int:
     return importlib.import_module(f"{_ALIAS}.{name}").main(argv)
 
 
+def _help() -> str:
+    others = [name for name in COMMANDS if name not in (*AGENTS, *TOOLS)]
+    groups = {"Agents": AGENTS, "Working with runs": TOOLS, "Other methods": others}
+    lines = ["usage: rltk <command> [flags]; rltk <command> --help lists its flags"]
+    for title, names in groups.items():
+        lines += ["", f"{title}:"]
+        for name in names:
+            about = ast.get_docstring(ast.parse(COMMANDS[name].read_text("utf-8"))) or "\n"
+            lines.append(f"  {name:<14}{about.splitlines()[0]}")
+    return "\n".join(lines)
+
+
 def main() -> int:
     name, *argv = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help"):
-        print("usage: rltk <command> [flags]; rltk <command> --help lists its flags\n")
-        for command, path in COMMANDS.items():
-            about = ast.get_docstring(ast.parse(path.read_text("utf-8"))) or "\n"
-            print(f"  {command:<14}{about.splitlines()[0]}")
+        print(_help())
         return 0
     if name not in COMMANDS:
         print(f"error: unknown command {name!r}; try {', '.join(COMMANDS)}", file=sys.stderr)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 __all__ = ["Interrupted", "NotFiniteError", "UserError"]
 
 _warnings = contextvars.ContextVar[list[str] | None]("warnings", default=None)
+_is_quiet = contextvars.ContextVar[bool]("is_quiet", default=False)
 
 
 class UserError(ValueError):
@@ -43,27 +44,35 @@ def describe_failure(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line}{where}"
 
 
+def describe_with_traceback(error: BaseException) -> str:
+    """The message of `error`, a blank line, and its traceback with those of its causes."""
+    return f"{error}\n\n{''.join(traceback.format_exception(error)).rstrip()}"
+
+
 def warn(text: str) -> None:
     """Prints a warning to standard error. During a run it appears once, and in result.json."""
     if (collected := _warnings.get()) is not None:
         if text in collected:
             return
         collected.append(text)
-    print(f"warning: {text}", file=sys.stderr)
+    if not _is_quiet.get():
+        print(f"warning: {text}", file=sys.stderr)
 
 
 @contextlib.contextmanager
-def collecting_warnings() -> Iterator[list[str]]:
+def collecting_warnings(quiet: bool = False) -> Iterator[list[str]]:
     """Gives a list of the warnings inside the block, after those of any block around it.
 
     Put it around whatever prepares a run, as a decorator if you like, and the run reports them.
+    If `quiet`, they are not printed.
     """
     collected = list(_warnings.get() or [])
-    token = _warnings.set(collected)
+    token, quiet_token = _warnings.set(collected), _is_quiet.set(quiet or _is_quiet.get())
     try:
         yield collected
     finally:
         _warnings.reset(token)
+        _is_quiet.reset(quiet_token)
 
 
 def not_finite(what: str, start: int, end: int, advice: str = "") -> NotFiniteError:

@@ -265,6 +265,10 @@ ACTION_SPACES = {
     "integers": spaces.Box(0, 3, (1,), np.int32),
     "binary": spaces.MultiBinary(2),
 }
+ACTION_SPACES["mixed"] = spaces.Dict(
+    tool=ACTION_SPACES["discrete"],
+    use=spaces.Tuple([ACTION_SPACES["box"], ACTION_SPACES["binary"]]),
+)
 
 
 class Noise(GraphEnv):

@@ -24,11 +24,12 @@ from rltk.envs.source import EnvSource
 from rltk.errors import UserError
 from rltk.files import policy_folder, remove_file, write_text
 from rltk.graph.types import Nest
+from rltk.runs.saved_model import remove_model
 from rltk.runs.supervised import SupervisedJob
 from rltk.settings import format_flags
 from rltk.settings.values import names_in
 from rltk.training import evaluation
-from rltk.training.export import export_policy, remove_model
+from rltk.training.export import export_policy, policy_graph
 from rltk.training.saved import score_policy
 
 _ROWS_AT_ONCE = 500
@@ -165,7 +166,7 @@ class AbstractionJob(SupervisedJob):
                 lambda x: classify(prepare(x)), q_values, spec, self.plan
             )
 
-        export_policy(make_policy, self.problem.spec, values, path, greedy=False)
+        export_policy(policy_graph(make_policy, self.problem.spec, greedy=False), values, path)
         if not source:
             return {}
         write_text(path / "flags.cfg", format_flags(source.settings))

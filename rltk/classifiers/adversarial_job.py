@@ -13,8 +13,8 @@ from rltk.classifiers.settings import AdversarialSettings
 from rltk.data import Labelled
 from rltk.graph import after_running
 from rltk.networks import flatten_nest
+from rltk.runs.saved_model import export_model
 from rltk.runs.variables import VariableStore
-from rltk.training.export import export_model
 
 _BOUNDS = 0.0, 1.0
 _VALIDATION_STEPS = 10

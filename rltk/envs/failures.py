@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,21 @@ def explained(doing: str = "the environment failed") -> Iterator[None]:
         raise
     except Exception as error:
         raise explain_env_error(doing, error) from error
+
+
+@contextlib.contextmanager
+def drawing() -> Iterator[None]:
+    """`explained`, for a call of `render`. Without a screen, MuJoCo is told to use EGL."""
+    uses_mujoco = "mujoco" in sys.modules
+    if (
+        uses_mujoco
+        and sys.platform == "linux"
+        and not {"DISPLAY", "WAYLAND_DISPLAY"} & {*os.environ}
+    ):
+        os.environ.setdefault("MUJOCO_GL", "egl")
+    advice = " (MuJoCo without a screen needs MUJOCO_GL=egl or osmesa, and that library)"
+    with explained("cannot draw the environment" + advice * uses_mujoco):
+        yield
 
 
 @contextlib.contextmanager

@@ -9,12 +9,13 @@ from gymnasium import spaces
 
 from rltk.envs.faults import integer_bounds
 from rltk.envs.reading import Arrays
-from rltk.envs.spaces import EnvSpec, space_parts
+from rltk.envs.spaces import EnvSpec, space_parts, tensor_specs
 from rltk.errors import UserError, warn
+from rltk.graph.nests import name_leaves
 
 
 def describe_spaces(spec: EnvSpec) -> str:
-    """JSON for `require_same_spaces`: each part's name, and a digest of its bounds."""
+    """JSON for `require_same_spaces`: each part's names, and its bounds or their digest."""
     return json.dumps(_description(spec))
 
 
@@ -58,15 +59,24 @@ class ActionGuard:
 
 
 def _description(spec: EnvSpec) -> dict[str, list[dict[str, Any]]]:
-    def describe(part: Any) -> dict[str, Any]:
+    def describe(tensor: str, part: Any) -> dict[str, Any]:
         # Adding 0 turns -0.0 into 0.0.
         bounds = np.array(_bounds(part), "<f8") + 0.0
         digest = hashlib.sha256(bounds.tobytes()).hexdigest()[:16]
         name = " ".join(str(part).split())
-        return {"name": name, "is_box": isinstance(part, spaces.Box), "bounds": digest}
+        found = {
+            "tensor": tensor,
+            "name": name,
+            "is_box": isinstance(part, spaces.Box),
+            "bounds": digest,
+        }
+        return found if found["is_box"] else found | {"range": bounds.astype(int).tolist()}
 
     roles = {"observation": spec.observation_space, "action": spec.action_space}
-    return {role: list(map(describe, space_parts(space))) for role, space in roles.items()}
+    return {
+        role: list(map(describe, name_leaves(role, tensor_specs(space)), space_parts(space)))
+        for role, space in roles.items()
+    }
 
 
 def _bounds(part: Any) -> tuple[np.ndarray, np.ndarray]:

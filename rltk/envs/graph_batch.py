@@ -8,7 +8,8 @@ import tensorflow.compat.v1 as tf
 from rltk.envs import faults
 from rltk.envs.base import GraphEnv
 from rltk.envs.host import HostEnvs, HostStep
-from rltk.envs.reading import Arrays
+from rltk.envs.outcomes import scalar_entries
+from rltk.envs.reading import Arrays, Info
 from rltk.envs.spaces import EnvSpec, placeholders
 from rltk.envs.stepping import reset_graph_env, step_graph_env
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
@@ -44,6 +45,9 @@ class GraphBatch(HostEnvs):
             after = (stepped.state, lengths), stepped.timestep
             info = [result.info[name] for name in sorted(spec.info)]
             failed = faults.first_failure(self._checks)
+            scalars = scalar_entries(result.info)
+            self._scalar_names = list(scalars)
+            info += scalars.values()
             outcome = failed, result.reward, result.terminated, result.truncated, info
             fetches = leaves((going_on, after, outcome))
             feeds = leaves((step_key, reset_key, self._carried, action))
@@ -64,11 +68,15 @@ class GraphBatch(HostEnvs):
         failed, reward, terminated, truncated, *info = outputs[2 * size :]
         if failed < len(self._checks):
             raise self._checks[failed].error()
+        info, self._scalars = info[: len(self.spec.info)], info[len(self.spec.info) :]
         reached = self._carry(outputs[:size])
         if self.before_restart and (terminated | truncated).any():
             self.before_restart()
         timestep = self._carry(outputs[size : 2 * size])
         return HostStep(reward.tolist(), terminated, truncated, reached, timestep, info)
+
+    def last_info(self, index: int) -> Info:
+        return {x: rows[index] for x, rows in zip(self._scalar_names, self._scalars, strict=True)}
 
     @property
     def state(self) -> Any:

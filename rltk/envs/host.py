@@ -13,8 +13,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rltk.envs.failures import explained, explained_method
-from rltk.envs.reading import Arrays, Info, Reader, read_reset, read_step
+from rltk.envs.failures import drawing, explained_method
+from rltk.envs.reading import Arrays, Info, Reader, copy_info, read_reset, read_step
 from rltk.envs.spaces import EnvSpec, map_space, tensor_specs
 from rltk.errors import UserError
 from rltk.graph.nests import pack_leaves
@@ -47,6 +47,7 @@ class HostEnvs(abc.ABC):
 
     before_restart: Callable[[], object] | None = None
     """Called, where that is possible, while a finished episode can still be drawn."""
+    _infos: Sequence[Info] = ()
 
     def __init__(self, spec: EnvSpec, num_envs: int) -> None:
         self.spec, self.num_envs = spec, num_envs
@@ -69,9 +70,13 @@ class HostEnvs(abc.ABC):
     def close(self) -> None:
         """Closes the environments."""
 
+    def last_info(self, index: int) -> Info:
+        """The `info` of one environment's last step, from before any reset."""
+        return self._infos[index]
+
     def picture(self) -> np.ndarray:
         """`render`, with a `UserError` where that gives no picture."""
-        with explained("cannot draw the environment"):
+        with drawing():
             frame = self.render()
         if not isinstance(frame, np.ndarray):
             raise UserError("the environment does not draw rgb_array pictures")
@@ -118,7 +123,9 @@ class Copies(HostEnvs):
         # Batched before any reset, since an environment may reuse its observation's memory.
         reached = timestep = self._timestep(observations, self._none, infos)
         info = self._reader.declared(infos) if self.spec.info else []
+        self._infos = infos
         if (True in terminated or True in truncated) and self._restarts:
+            self._infos = list(map(copy_info, infos))
             if self.before_restart:
                 self.before_restart()
             ended = np.logical_or(terminated, truncated)

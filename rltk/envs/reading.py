@@ -52,6 +52,11 @@ def read_step(result: Any) -> tuple[Any, float, bool, bool, Info]:
     return observation, reward, terminated, truncated, info
 
 
+def copy_info(info: Info) -> Info:
+    """A copy that survives a reset which reuses the dict or its arrays."""
+    return {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in info.items()}
+
+
 def read_reward(reward: Any) -> float:
     """A number, or an array that holds one."""
     try:

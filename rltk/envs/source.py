@@ -15,13 +15,16 @@ from rltk.envs import atari, inspection, minatar
 from rltk.envs.adapter import GymnasiumAdapter
 from rltk.envs.base import GraphEnv
 from rltk.envs.failures import explained
+from rltk.envs.filtering import keep_keys
 from rltk.envs.graph_batch import GraphBatch
 from rltk.envs.host import Copies, HostEnvs
+from rltk.envs.parallel import Parallel
 from rltk.envs.registry import TWINS, graph_env_maker
 from rltk.envs.vector import Vectorised
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.settings import EnvSettings
 from rltk.settings.loading import load_callable, load_module
+from rltk.settings.values import names_in
 from rltk.signals import children_ignore_ctrl_c
 
 _DEFAULT_STEP_CAP = 10_000
@@ -54,6 +57,7 @@ class EnvSource:
             )
         self.settings = settings
         self._wrap = settings.env_wrapper and load_callable("env_wrapper", settings.env_wrapper)
+        self._keys = names_in(settings.observation_keys)
         self._id, self._make = (None, make) if make else _resolve(settings)
         entry = _entry_of(self._id)
         self._is_atari = entry is not None and atari.is_atari(entry)
@@ -79,6 +83,10 @@ class EnvSource:
             self.frames_per_second: float = env.metadata.get("render_fps") or 30
             is_fixed = isinstance(env, VectorEnv) and self._id is None
             self.vector_size: int | None = env.num_envs if is_fixed else None
+            is_batched = isinstance(env, VectorEnv) or self.graph_env is not None
+        self._is_parallel = settings.vectorize == "async" and not is_batched
+        if settings.vectorize == "async" and is_batched:
+            warn(f"--vectorize=async does nothing, since {settings.env} steps its own batch")
         inspection.warn_of_lasting_state(layers, self.spec, lambda: self._create(1))
         twin = _twin_of(self._id)
         if twin and not settings.env_kwargs:
@@ -92,6 +100,10 @@ class EnvSource:
             self.why_host = f"{settings.env} has no in-graph twin"
         elif settings.max_episode_steps and self._id:
             self.why_host = "--max_episode_steps changes the environment"
+        elif self._is_parallel:
+            self.why_host = "--vectorize=async asks for Gymnasium's environments"
+        if self._keys and self.graph_env:
+            self.graph_env = keep_keys(self.graph_env, self._keys)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         """Another process makes its own source, which also registers the environment there."""
@@ -104,6 +116,8 @@ class EnvSource:
         """
         if self._is_batched and self.graph_env:
             return GraphBatch(self.graph_env, self.spec, num_envs, self.time_limit)
+        if self._is_parallel and num_envs > 1 and not render:
+            return Parallel(lambda: self.make_env(training=training), self.spec, num_envs)
         first = self.make_env(num_envs, render, training)
         if isinstance(first, VectorEnv):
             return Vectorised(first, self.spec)
@@ -139,7 +153,8 @@ class EnvSource:
         if not isinstance(env, gymnasium.Env | VectorEnv):
             flag = "env_wrapper" if self._wrap else "env"
             raise UserError(f"--{flag} gave {type(env).__name__}, not a Gymnasium environment")
-        return env
+        with explained("--observation_keys cannot be applied"):
+            return keep_keys(env, self._keys) if self._keys else env
 
     def _unwrapped(self, num_envs: int, limit: int | None, options: dict[str, Any]) -> Any:
         if self._id and _is_vector_only(self._id):

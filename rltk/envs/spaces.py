@@ -82,6 +82,8 @@ def space_parts(space: spaces.Space) -> list[Any]:
 def require_usable(spec: EnvSpec) -> None:
     """Raises `UserError` for spaces that no tensor can stand for."""
     for name, space in [("observation", spec.observation_space), ("action", spec.action_space)]:
+        if name == "observation" and isinstance(space, spaces.Dict):
+            _require_usable_keys(space)
         parts = space_parts(space)
         if not parts or not all(math.prod(part.shape) for part in parts):
             raise UserError(f"the {name} space is empty, or has an empty part: {space}")
@@ -91,6 +93,21 @@ def require_usable(spec: EnvSpec) -> None:
                 stop = start + (part.n if isinstance(part, spaces.Discrete) else part.nvec)
                 if start.min() < -(2**31) or np.max(stop) > 2**31:
                     raise UserError(f"the {name} space {part} has values that int32 cannot hold")
+
+
+def _require_usable_keys(space: spaces.Dict) -> None:
+    errors = {}
+    for key, part in space.spaces.items():
+        try:
+            space_parts(part)
+        except UserError as error:
+            errors[key] = error
+    if errors and (usable := [str(key) for key in space.spaces if key not in errors]):
+        key, cause = next(iter(errors.items()))
+        raise UserError(
+            f"the observation's {key}: {cause}. To leave it out, give "
+            f"--observation_keys={','.join(usable)}"
+        )
 
 
 def tensor_specs(space: spaces.Space) -> Nest:
@@ -142,9 +159,10 @@ def encode_observation(space: spaces.Space, observation: Nest, scale: bool = Fal
 
     def encode(part: Any, value: tf.Tensor) -> tf.Tensor:
         if isinstance(part, spaces.Discrete):
-            return tf.one_hot(value - int(part.start), int(part.n))
+            return tf.one_hot(_from_zero(value, part.start, part.n), int(part.n))
         if isinstance(part, spaces.MultiDiscrete):
-            columns = tf.unstack(tf.reshape(value - part.start, [-1, part.nvec.size]), axis=1)
+            indices = _from_zero(value, part.start, part.nvec)
+            columns = tf.unstack(tf.reshape(indices, [-1, part.nvec.size]), axis=1)
             sizes = part.nvec.ravel().tolist()
             return tf.concat(list(map(tf.one_hot, columns, sizes)), axis=1)
         value = tf.cast(value, tf.float32)
@@ -156,6 +174,13 @@ def encode_observation(space: spaces.Space, observation: Nest, scale: bool = Fal
         return (value - centre) * (1 / radius) if scale else value
 
     return map_space(encode, space, observation)
+
+
+def _from_zero(value: tf.Tensor, start: Any, count: Any) -> tf.Tensor:
+    """Indices for `one_hot`. The zeros that pad a history may lie below `start`."""
+    indices = tf.subtract(value, start.tolist())
+    # ONNX would count a negative index from the end, but any runtime gives zeros past the end.
+    return tf.where_v2(indices >= 0, indices, count.tolist()) if np.any(start > 0) else indices
 
 
 def bounded_entries(box: spaces.Box) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import iterate
 
 from rltk.envs.failures import explained_method
 from rltk.envs.host import HostEnvs, HostStep
-from rltk.envs.reading import Arrays, read_flag, read_reset, read_reward, read_step
+from rltk.envs.reading import Arrays, copy_info, read_flag, read_reset, read_reward, read_step
 from rltk.envs.spaces import EnvSpec, map_space
 from rltk.errors import UserError
 from rltk.graph.nests import pack_leaves
@@ -27,7 +27,7 @@ def autoreset_mode(env: VectorEnv) -> AutoresetMode:
 def read_members(env: VectorEnv) -> None:
     """Reads the members of a `SyncVectorEnv` like single environments, before it batches them."""
     if isinstance(inner := env.unwrapped, SyncVectorEnv):
-        inner.envs = [x if isinstance(x, _Member) else _Member(x) for x in inner.envs]
+        inner.envs = [x if isinstance(x, Member) else Member(x) for x in inner.envs]
 
 
 class Vectorised(HostEnvs):
@@ -80,13 +80,13 @@ class Vectorised(HostEnvs):
                 timestep = [*reached[:-1], reached[-1] | ended[:, None]]
         elif self._mode == AutoresetMode.SAME_STEP:
             timestep = self._timestep(observations, ended, infos)
-            for index in np.flatnonzero(ended):
+            for index in np.flatnonzero(ended).tolist():
                 observations[index] = vector_info["final_obs"][index]
-                infos[index] = infos[index].get("final_info", {})
+                infos[index] = self._own_info(_info_of(vector_info, index).get("final_info", {}))
             reached = self._timestep(observations, self._none, infos)
         else:
             reached = timestep = self._timestep(observations, self._none, infos)
-        info = self._reader.declared(infos, filler)
+        info, self._infos = self._reader.declared(infos, filler), infos
         if self._mode == AutoresetMode.DISABLED and ended.any():
             starts = self._env.reset(options={"reset_mask": ended.copy()})
             observations, fresh = self._unbatch(*starts)
@@ -117,10 +117,13 @@ class Vectorised(HostEnvs):
         if not isinstance(infos, dict):
             raise UserError("a vector environment must give its info as one dict")
         rows = list(iterate(self._env.observation_space, observations))
-        return rows, [_info_of(infos, index) for index in range(self.num_envs)]
+        return rows, [self._own_info(_info_of(infos, index)) for index in range(self.num_envs)]
+
+    def _own_info(self, info: dict[str, Any]) -> Any:
+        return info
 
 
-class _Member(gymnasium.Wrapper):
+class Member(gymnasium.Wrapper):
     """Reads one member of a `SyncVectorEnv` as `Copies` would."""
 
     def reset(self, **options: Any) -> Any:
@@ -131,7 +134,7 @@ class _Member(gymnasium.Wrapper):
         if terminated or truncated:
             # Gymnasium keeps these across the reset, which may reuse their memory.
             observation = copy.deepcopy(observation)
-            info = {k: x.copy() if isinstance(x, np.ndarray) else x for k, x in info.items()}
+            info = copy_info(info)
         return observation, reward, terminated, truncated, info
 
 

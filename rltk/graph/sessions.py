@@ -31,14 +31,17 @@ def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
         inter_op_parallelism_threads=-1, intra_op_parallelism_threads=threads or usable_cores()
     )
     ops = tf.get_default_graph().get_operations()
-    if any("GPU" in op.device.upper() for op in ops):
+    devices = [tf.DeviceSpec.from_string(name) for name in {op.device for op in ops}]
+    cpus = 1 + max((x.device_index or 0 for x in devices if x.device_type == "CPU"), default=0)
+    config.device_count["CPU"] = cpus
+    if any(device.device_type not in (None, "CPU") for device in devices):
         # Some ops have no GPU kernel, such as those of int32 variables.
-        config.allow_soft_placement = True
+        config.allow_soft_placement = config.gpu_options.allow_growth = True
     else:
         config.device_count["GPU"] = 0
-        # This executor halves the cost of a small op, but cannot run v1 control flow, which a
-        # graph that is still empty may yet get.
-        if ops and not any(op.type in _NEED_DEFAULT_EXECUTOR for op in ops):
+        # This executor halves the cost of a small op, but cannot span devices or run v1 control
+        # flow, which a graph that is still empty may yet get.
+        if ops and cpus == 1 and not any(op.type in _NEED_DEFAULT_EXECUTOR for op in ops):
             config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
     # XLA does its own rewriting, and TensorFlow's would read the whole loop for each new fetch.
     if not optimize or any(map(_is_compiled_call, ops)):

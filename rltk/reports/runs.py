@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -78,7 +79,9 @@ def read_run(folder: Path) -> Run:
     if (folder / _FAILURE_FILE).exists():
         status = "failed"
         # Named, because a message with terminal colours would be detected as binary.
-        failure = " ".join(read_text(folder / _FAILURE_FILE, _MAX_NOTE_BYTES, "utf-8").split())
+        text = read_text(folder / _FAILURE_FILE, _MAX_NOTE_BYTES, "utf-8")
+        # A traceback follows the message. That of a cause may start with the cause's type.
+        failure = " ".join(re.split(r"\n\n(?=Traceback|[\w.]+: )", text)[0].split())
     elif (folder / _RESULT_FILE).exists():
         status = "finished"
         result = _read_result(folder / _RESULT_FILE)

@@ -1,5 +1,8 @@
+from .callbacks import Callback as Callback
+from .callbacks import LiveRun as LiveRun
 from .job import Job as Job
 from .job import Totals as Totals
+from .loading import load_checkpoint as load_checkpoint
 from .loop import run_job as run_job
 from .step_job import StepJob as StepJob
 from .supervised import SupervisedJob as SupervisedJob

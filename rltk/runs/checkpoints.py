@@ -1,9 +1,10 @@
 """Checkpoints: one NumPy `.npz` file each, with every variable and a JSON manifest."""
 
+import contextlib
 import json
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import tensorflow.compat.v1 as tf
 from rltk.errors import UserError, warn
 from rltk.files import atomic_file, remove_file, writing
 from rltk.ownership import file_digest, free_path, ledger_of
-from rltk.runs.migration import fits, read_arrays
+from rltk.runs.migration import StoredArray, fits, read_arrays
 from rltk.runs.variables import SlicedVariable, VariableStore, describe_variables
 
 # A change to variable names or shapes needs a new format, and an entry in `MIGRATIONS`.
@@ -22,8 +23,35 @@ KEPT = 2
 _MANIFEST = "manifest.json"
 
 
-class _Damaged(Exception):
-    pass
+class Damaged(Exception):
+    """A checkpoint cannot be read whole."""
+
+
+def checkpoint_paths(folder: Path) -> list[Path]:
+    """The checkpoints in `folder`, newest first."""
+    paths = folder.glob("step-*.npz")
+    return sorted((p for p in paths if re.fullmatch(r"step-\d{12}", p.stem)), reverse=True)
+
+
+@contextlib.contextmanager
+def open_checkpoint(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, StoredArray]]]:
+    """The manifest and arrays, in the current format. Reading them may raise `Damaged`."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["format"] > FORMAT:
+                raise UserError(
+                    f"{path} has format {manifest['format']}, and this rltk reads up to "
+                    f"{FORMAT}; upgrade rltk"
+                )
+            yield manifest, read_arrays(archive, manifest, FORMAT)
+    except (UserError, MemoryError, tf.errors.ResourceExhaustedError):
+        raise
+    except PermissionError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
+    # Flipped bits surface as almost any exception, from zipfile, json or NumPy.
+    except Exception as error:
+        raise Damaged(str(error) or type(error).__name__) from error
 
 
 class Checkpoints:
@@ -39,7 +67,7 @@ class Checkpoints:
         self._sliced = {variable.op.name: SlicedVariable(variable) for variable in large}
         self._store = VariableStore([v for v in variables if v.op.name not in self._sliced])
 
-    def save(self, session: tf.Session, step: int, manifest: dict[str, Any]) -> None:
+    def save(self, session: tf.Session, step: int, manifest: dict[str, Any]) -> Path:
         """Writes a checkpoint atomically, and only then removes all but the newest two."""
         manifest = {"format": FORMAT, "variables": self._layout} | manifest
         path = self._folder / f"step-{step:012d}.npz"
@@ -53,8 +81,9 @@ class Checkpoints:
             for name, variable in self._sliced.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                     variable.save(session, entry)
-        for old in [other for other in self._paths() if other <= path][KEPT:]:
+        for old in [other for other in checkpoint_paths(self._folder) if other <= path][KEPT:]:
             remove_file(old)
+        return path
 
     def restore(
         self, session: tf.Session, check: Callable[[dict[str, Any]], None]
@@ -63,10 +92,10 @@ class Checkpoints:
 
         `check` may refuse a manifest by raising. No file changes until `take_over`.
         """
-        for path in self._paths():
+        for path in checkpoint_paths(self._folder):
             try:
                 manifest = self._load(session, path, check)
-            except _Damaged as error:
+            except Damaged as error:
                 self._damaged[path] = error
                 continue
             self._restored = path
@@ -96,35 +125,15 @@ class Checkpoints:
         with writing(path):
             path.rename(aside)
 
-    def _paths(self) -> list[Path]:
-        """Newest first."""
-        paths = self._folder.glob("step-*.npz")
-        return sorted((p for p in paths if re.fullmatch(r"step-\d{12}", p.stem)), reverse=True)
-
     def _load(
         self, session: tf.Session, path: Path, check: Callable[[dict[str, Any]], None]
     ) -> dict[str, Any]:
-        try:
-            with zipfile.ZipFile(path) as archive:
-                manifest = json.loads(archive.read(_MANIFEST))
-                if manifest["format"] > FORMAT:
-                    raise UserError(
-                        f"{path} has format {manifest['format']}, and this rltk reads up to "
-                        f"{FORMAT}; upgrade rltk"
-                    )
-                arrays = read_arrays(archive, manifest, FORMAT)
-                check(manifest)
-                self._check_layout(path, manifest["variables"])
-                values = {name: arrays[name].read() for name in self._store.names}
-                for name, variable in self._sliced.items():
-                    variable.load(session, arrays[name])
-        except (UserError, MemoryError, tf.errors.ResourceExhaustedError):
-            raise
-        except PermissionError as error:
-            raise UserError(f"cannot read {path}: {error.strerror}") from error
-        # Flipped bits surface as almost any exception, from zipfile, json or NumPy.
-        except Exception as error:
-            raise _Damaged(str(error) or type(error).__name__) from error
+        with open_checkpoint(path) as (manifest, arrays):
+            check(manifest)
+            self._check_layout(path, manifest["variables"])
+            values = {name: arrays[name].read() for name in self._store.names}
+            for name, variable in self._sliced.items():
+                variable.load(session, arrays[name])
         self._store.write(session, values)
         return manifest
 

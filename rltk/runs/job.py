@@ -34,6 +34,7 @@ class Job(abc.ABC):
         summaries: A merged summary tensor, written to TensorBoard with each checkpoint.
         scalar_summaries: A cheaper one, written with each row of metrics.
         counts: Names of further columns, each the number of values behind the metric it maps to.
+        checkpoint_notes: Further JSON entries for each checkpoint's manifest.
         check_stop: Set by the loop. Call it often during a long `evaluate` or `finish`: it raises
             once the user has asked to stop.
         folder: The run folder. Set by the loop before `start`.
@@ -47,6 +48,7 @@ class Job(abc.ABC):
     summaries: tf.Tensor | None = None
     scalar_summaries: tf.Tensor | None = None
     counts: Mapping[str, str] = {}
+    checkpoint_notes: Mapping[str, Any] = {}
     check_stop: Callable[[], None]
     folder: Path
 

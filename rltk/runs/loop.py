@@ -6,23 +6,23 @@ import importlib.metadata
 import json
 import os
 import platform
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import tensorflow.compat.v1 as tf
-from tqdm import tqdm
 
 import rltk
-from rltk.errors import Interrupted, UserError, collecting_warnings, warn
+from rltk.errors import Interrupted, UserError, collecting_warnings, describe_with_traceback, warn
 from rltk.files import write_text
 from rltk.graph.sessions import open_session
 from rltk.ownership import RECORD, NotOurs, ledger_of
 from rltk.reports.progress import draw_curve
 from rltk.runs import folder as folders
+from rltk.runs.callbacks import Callback, CallbackError, Callbacks, LiveRun
 from rltk.runs.checkpoints import Checkpoints
+from rltk.runs.display import Display, describe, say
 from rltk.runs.flag_checks import flag_texts, require_same_flags, warn_of_zero_rates
 from rltk.runs.job import Job, Totals, add_totals
 from rltk.runs.metrics import MetricsLog, Row
@@ -47,6 +47,7 @@ class _Progress:
     evaluated_at: int = 0
     logged_at: int = 0
     train_seconds: float = 0.0
+    stopped_by: str = ""
     unlogged: Totals = dataclasses.field(default_factory=dict)
     rows: list[Row] = dataclasses.field(default_factory=list)
 
@@ -56,6 +57,8 @@ def run_job(
     make_job: Callable[[], Job],
     run: RunSettings,
     settings: Sequence[Settings] = (),
+    *,
+    callbacks: Sequence[Callback] = (),
 ) -> dict[str, Any]:
     """Trains a job in a run folder, resuming the run that is there, and returns result.json.
 
@@ -64,6 +67,7 @@ def run_job(
         make_job: Builds the job in the default graph.
         run: The folder, seed, length and periods.
         settings: Every other setting, to record in flags.cfg and to compare on resuming.
+        callbacks: Called in this order.
 
     Raises:
         UserError: With the last good checkpoint left as it was.
@@ -79,14 +83,13 @@ def run_job(
         job = stack.enter_context(contextlib.closing(make_job()))
         folder = stack.enter_context(folders.claim_folder(run.logdir, command))
         loop = _Loop(command, job, folder, run, [run, *settings], warnings)
-        stack.enter_context(contextlib.closing(loop.session))
-        loop.restore()
+        loop.open(callbacks, stack)
         try:
             with StopSignals() as signals:
                 return loop.train(signals)
         except Exception as error:
             with contextlib.suppress(UserError):
-                folders.record_failure(folder, str(error))
+                folders.record_failure(folder, describe_with_traceback(error))
             raise
 
 
@@ -111,9 +114,17 @@ class _Loop:
         # Checkpoints keep the warnings of training. Any other recurs on resuming if it still holds.
         self._warnings, self._training_warnings = warnings, list[str]()
         self._drawn_at = time.monotonic()
-        self.session = open_session(run.threads)
 
-    def restore(self) -> None:
+    def open(self, callbacks: Sequence[Callback], stack: contextlib.ExitStack) -> None:
+        """Completes the graph, and opens a session on it that `stack` closes."""
+        flags = {x: y for group in self._settings for x, y in dataclasses.asdict(group).items()}
+        self._callbacks = Callbacks(callbacks, LiveRun(self._job, self._folder, flags), stack)
+        self.session = stack.enter_context(contextlib.closing(open_session(self._run.threads)))
+        self._callbacks.run.session = self.session
+        self._restore()
+        self.session.run(self._callbacks.initializer)
+
+    def _restore(self) -> None:
         """Loads the newest checkpoint, or initialises. A refusal changes nothing."""
         manifest = self._checkpoints.restore(self.session, self._check)
         self._require_room(manifest)
@@ -122,13 +133,18 @@ class _Loop:
             self._progress = _Progress(**manifest["progress"])
             self._saved = dataclasses.replace(self._progress)
             self._training_warnings = manifest.get("warnings", [])
-            _say(f"Resuming {self._folder} from step {self._progress.step:,}.")
+            say(f"Resuming {self._folder} from step {self._progress.step:,}.")
+            stopper, goal = self._progress.stopped_by, int(manifest["flags"]["steps"])
+            if stopper in self._callbacks.names and self._run.steps <= goal:
+                say(f"It was stopped by {stopper}; a larger --steps extends it.")
+            else:
+                self._progress.stopped_by = ""
             if self._progress.step >= self._run.steps:
-                _say(f"It has reached --steps={self._run.steps}; a larger --steps extends it.")
+                say(f"It has reached --steps={self._run.steps}; a larger --steps extends it.")
         else:
             self.session.run(tf.global_variables_initializer())
             self.session.run(tf.local_variables_initializer())
-            _say(f"Starting in {self._folder}.")
+            say(f"Starting in {self._folder}.")
         for text in self._training_warnings:
             warn(text)
         warn_of_zero_rates(self._settings, self._run.steps)
@@ -140,8 +156,10 @@ class _Loop:
             self._open_attempt()
         self._log = MetricsLog(self._folder, progress.rows, progress.step)
         self._job.check_stop, self._job.folder = signals.check, self._folder
-        bar = tqdm(total=self._run.steps, initial=progress.step, unit="step", disable=None)
-        with contextlib.closing(self._log), bar:
+        self._display = Display(
+            progress.step, self._run.steps, "".join(self._job.curve_metrics[:1])
+        )
+        with contextlib.closing(self._log), contextlib.closing(self._display):
             try:
                 started = time.perf_counter()
                 with self._keeping_warnings(not progress.step):
@@ -149,15 +167,20 @@ class _Loop:
                 compile_seconds = time.perf_counter() - started
                 self._open_attempt()
                 self.session.graph.finalize()
-                self._report(bar)
-                while progress.step < self._run.steps and not self._job.is_done:
+                self._report()
+                self._display.restart(progress.step)
+                while progress.step < self._run.steps and not self._has_stopped():
                     signals.check()
-                    self._train_chunk(bar)
+                    self._train_chunk()
+                # A callback may have stopped the run between two rows.
+                self._report()
                 self._save()
-                bar.close()
+                self._display.close()
                 self._draw()
                 return self._finish(compile_seconds)
-            except NotOurs as error:
+            except (NotOurs, CallbackError) as error:
+                if isinstance(error, CallbackError):
+                    self._save(notify=False)
                 saved = f". The run is saved at step {self._saved.step:,}" if self._saved else ""
                 raise UserError(f"{error}{saved}") from error
             except StopRequested:
@@ -168,6 +191,14 @@ class _Loop:
                     f"command with --logdir={self._folder}",
                     signals.received,
                 ) from None
+
+    def _has_stopped(self) -> bool:
+        return self._job.is_done or bool(self._progress.stopped_by)
+
+    def _notify(self, event: str, detail: Any) -> None:
+        progress = self._progress
+        self._callbacks.run.step = progress.step
+        progress.stopped_by = self._callbacks.call(event, detail) or progress.stopped_by
 
     def _require_room(self, manifest: dict[str, Any] | None) -> None:
         folder, products = self._folder, ("policy", *self._job.products)
@@ -213,7 +244,7 @@ class _Loop:
         if self._run.steps < min(step, goal):
             raise UserError(f"{self._folder} is at step {step:,}, past --steps={self._run.steps}")
 
-    def _train_chunk(self, bar: tqdm) -> None:
+    def _train_chunk(self) -> None:
         progress, run = self._progress, self._run
         before, started = progress.step, time.perf_counter()
         periods = (run.log_every, self._save_every, self._job.eval_every)
@@ -223,8 +254,8 @@ class _Loop:
             progress.step, totals = self._job.advance(until)
         self._pacer.measure(before, progress.step, time.perf_counter() - started)
         add_totals(progress.unlogged, totals)
-        bar.update(min(progress.step, run.steps) - bar.n)
-        evaluation_seconds = self._report(bar)
+        evaluation_seconds = self._report()
+        self._display.advance(progress.step)
         progress.train_seconds += time.perf_counter() - started - evaluation_seconds
         if _crossed(before, progress.step, self._save_every) and progress.step < run.steps:
             self._save_midway()
@@ -240,18 +271,15 @@ class _Loop:
         if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_CURVES:
             self._draw()
 
-    def _report(self, bar: tqdm) -> float:
+    def _report(self) -> float:
         """Evaluates and logs if either is due. Returns the seconds that evaluation took."""
         progress, scores, started = self._progress, {}, time.perf_counter()
         if _crossed(progress.evaluated_at, progress.step, self._job.eval_every):
             with self._keeping_warnings():
                 scores = self._job.evaluate()
-            described = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
-            if bar.disable:
-                _say(f"step {progress.step:,}: {described}")
-            bar.set_postfix_str(described)
+            self._notify("on_evaluation", scores)
         progress.evaluated_at, seconds = progress.step, time.perf_counter() - started
-        end = progress.step if self._job.is_done else self._run.steps
+        end = progress.step if self._has_stopped() else self._run.steps
         at_end = progress.logged_at < end <= progress.step
         if scores or at_end or _crossed(progress.logged_at, progress.step, self._run.log_every):
             means = {name: total / n for name, (total, n) in progress.unlogged.items() if n}
@@ -259,13 +287,16 @@ class _Loop:
             counts = {
                 name: progress.unlogged.get(of, (0, 0))[1] for name, of in self._job.counts.items()
             }
-            self._log.add({"step": progress.step} | rounded | counts)
+            row = {"step": progress.step} | rounded | counts
+            self._notify("on_log", row)
+            self._log.add(row := row | self._callbacks.take_logged())
+            self._display.show(row, scores)
             if self._job.scalar_summaries is not None:
                 self._log.add_summaries(progress.step, self.session.run(self._job.scalar_summaries))
             progress.logged_at, progress.unlogged = progress.step, {}
         return seconds
 
-    def _save(self) -> None:
+    def _save(self, notify: bool = True) -> None:
         progress = self._progress
         if progress == self._saved:
             return
@@ -275,11 +306,14 @@ class _Loop:
             "fingerprint": self._job.fingerprint,
             "progress": vars(progress),
             "warnings": self._training_warnings,
+            **self._job.checkpoint_notes,
         }
-        self._checkpoints.save(self.session, progress.step, manifest)
+        path = self._checkpoints.save(self.session, progress.step, manifest)
         self._saved = dataclasses.replace(progress)
         if self._job.summaries is not None:
             self._log.add_summaries(progress.step, self.session.run(self._job.summaries))
+        if notify:
+            self._notify("on_checkpoint", path)
 
     def _draw(self) -> None:
         path = self._folder / "curve.png"
@@ -301,20 +335,17 @@ class _Loop:
             "warnings": list(self._warnings),
             "versions": _versions(),
         }
+        result |= {"stopped_by": progress.stopped_by} if progress.stopped_by else {}
+        self._notify("on_end", result)
+        result |= self._callbacks.take_logged()
         write_text(self._folder / "result.json", json.dumps(result, indent=2) + "\n")
-        described = (
-            f"{name} {value:.4g}" for name, value in scores.items() if type(value) is float
-        )
-        print(f"Finished {progress.step:,} steps in {self._folder}: {', '.join(described)}")
+        described = describe({x: value for x, value in scores.items() if type(value) is float})
+        print(f"Finished {progress.step:,} steps in {self._folder}: {described}")
         return result
 
 
 def _crossed(before: int, after: int, period: int) -> bool:
     return period > 0 and after // period > before // period
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def _versions() -> dict[str, str]:

@@ -55,7 +55,9 @@ class MetricsLog:
         """Rewrites metrics.csv if it lags behind the rows."""
         if self._written:
             return
-        self._columns = list(dict.fromkeys(["step", *(name for row in self.rows for name in row)]))
+        # Sorted, so that the order does not depend on which metric a seed happens to log first.
+        names = {name for row in self.rows for name in row} - {"step"}
+        self._columns = ["step", *sorted(names, key=lambda name: ("/" in name, name))]
         text = format_csv(self._columns, [self._cells(row) for row in self.rows])
         with self._unless_held():
             self._written = GrowingFile(self._path, text.encode())

@@ -23,7 +23,7 @@ from rltk.settings.flagfile import format_flags
 from rltk.settings.flags import flags_parser, parse_flags
 from rltk.settings.learning import LearningSettings, NetworkSettings, ReplaySettings
 from rltk.settings.loading import load_callable
-from rltk.settings.runs import AgentSettings, EnvSettings, RunSettings
+from rltk.settings.runs import AgentSettings, ControlSettings, EnvSettings, RunSettings
 from rltk.settings.values import Schedule
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "ActorSettings",
     "AgentSettings",
     "Command",
+    "ControlSettings",
     "DDPGSettings",
     "DPIQNSettings",
     "DQNSettings",

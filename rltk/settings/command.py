@@ -1,9 +1,9 @@
 """The frame around every command: absl.app, help, plain errors and exit statuses."""
 
 import contextlib
-import io
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -57,13 +57,16 @@ class Command:
         Without `argv` the command is the program: it reads `sys.argv`, also takes the program's
         other absl flags, and runs in `absl.app`. With `argv` it leaves absl's flags as they were.
         """
+        debug = _debug_flag()
         try:
             if argv is None:
-                self._main(sys.argv[1:], global_flags(), is_program=True)
+                self._main(sys.argv[1:], [*global_flags(), debug], is_program=True)
             else:
                 with borrowed_absl_flags() as shared:
-                    self._main(argv, shared, is_program=False)
+                    self._main(argv, [*shared, debug], is_program=False)
         except UserError as error:
+            if debug.value:
+                traceback.print_exception(error)
             print(f"error: {error}", file=sys.stderr)
             return 2
         except Interrupted as stop:
@@ -77,7 +80,8 @@ class Command:
     def settings(self, *argv: str) -> list[Any]:
         """The settings that these flags would run with. Without any, the command's defaults."""
         with borrowed_absl_flags() as shared:
-            return self._read(argv, self._groups_for(argv), shared).settings(self._takes_arguments)
+            line = self._read(argv, self._groups_for(argv), [*shared, _debug_flag()])
+            return line.settings(self._takes_arguments)
 
     def _groups_for(self, argv: Sequence[str]) -> Sequence[type[Settings]]:
         """A command whose flags depend on another flag overrides this."""
@@ -86,7 +90,7 @@ class Command:
     def _peek(self, argv: Sequence[str], groups: Sequence[type[Settings]]) -> dict[str, Any]:
         """The values that `argv` gives the flags of `groups`. Other flags are passed over."""
         # Any warning is left to the full reading.
-        with collecting_warnings(), contextlib.redirect_stderr(io.StringIO()):
+        with collecting_warnings(quiet=True):
             line = self._read(argv, groups, [], known_only=True)
         return {name: flag.value for name, flag in line.flags.items()}
 
@@ -158,6 +162,10 @@ def run_command(
 ) -> int:
     """Makes a `Command`, runs it on `argv`, and returns its exit status."""
     return Command(run, groups, about=about, recipes=recipes, takes_arguments=takes_arguments)(argv)
+
+
+def _debug_flag() -> flags.Flag:
+    return flags.BooleanFlag("debug", False, "Print the traceback of an error.")
 
 
 def _run_in_absl(run: Callable[[], object]) -> None:

@@ -75,10 +75,10 @@ def _value(rest: str) -> str:
 
 
 def format_flags(*settings: Settings) -> str:
-    """A flagfile that sets every field of `settings`, but for `logdir`. Plain absl reads it too."""
+    """A flagfile of each field of `settings` but `logdir` and any `None`. absl reads it too."""
     return "".join(
         f"--{field.name}={escape(format_value(getattr(group, field.name)))}\n"
         for group in settings
         for field in dataclasses.fields(group)
-        if field.name != "logdir"
+        if field.name != "logdir" and getattr(group, field.name) is not None
     )

@@ -11,6 +11,7 @@ from rltk.settings.values import format_value
 _COMMON = {
     "flagfile=FILE": "Read flags from a file, or from a shipped recipe.",
     "dry_run": "Check the flags, print them all as a flagfile, and stop.",
+    "debug": "Print the full traceback of an error, also from your own code.",
     "helpfull": "Also list absl's flags, such as --undefok, --verbosity and --pdb_post_mortem.",
 }
 

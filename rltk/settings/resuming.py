@@ -82,6 +82,11 @@ def as_stored(settings: Group, logdir: str) -> Group:
     return dataclasses.replace(settings, **kept)
 
 
+def from_stored(group: type[Group], stored: Mapping[str, str]) -> Group:
+    """The settings that a run with these `stored` flags had."""
+    return group(**{x.name: _stored_value(x, stored) for x in dataclasses.fields(group)})
+
+
 def resumed(run: RunSettings, *groups: Settings) -> tuple[Any, ...]:
     """`run` and `groups`, each as `as_stored` gives it for the run's folder."""
     return tuple(as_stored(group, run.logdir) for group in (run, *groups))

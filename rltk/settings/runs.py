@@ -66,6 +66,16 @@ class EnvSettings(Settings):
     life_ends_episode: bool = setting(
         True, "For Atari ids: a lost life ends a training episode. Evaluation plays whole games."
     )
+    observation_keys: str = setting(
+        "", "Keep only these parts of a Dict observation, such as image,direction.", before=""
+    )
+    vectorize: str = setting(
+        "sync",
+        "sync steps the copies of a Gymnasium environment in turn; async gives each a process.",
+        choices=("sync", "async"),
+        may_change=True,
+        before="sync",
+    )
 
 
 class AgentSettings(Settings):
@@ -108,4 +118,37 @@ class AgentSettings(Settings):
     )
     keep_best: bool = setting(
         False, "Export the policy with the best validation score, not the last one."
+    )
+
+
+class ControlSettings(Settings):
+    """Starting, watching and stopping an agent's run."""
+
+    init_from: str = setting(
+        "",
+        "Start from the weights, targets and normalisation of this run folder or checkpoint.",
+        before="",
+    )
+    stop_at_return: float | None = setting(
+        None, "Finish once the mean return of a validation reaches this.", may_change=True
+    )
+    log_info: str = setting(
+        "",
+        "Entries of `info` to average over the ends of episodes, such as distance,collisions. "
+        "is_success is logged whenever it is there.",
+        may_change=True,
+        before="",
+    )
+    callback: str = setting(
+        "",
+        "module:name of an rltk.runs.Callback subclass, or of a function that returns a callback. "
+        "Separate several with commas.",
+        may_change=True,
+        before="",
+    )
+    device: str = setting(
+        "",
+        "The TensorFlow device of networks and updates, such as GPU:0. Empty: the CPU.",
+        may_change=True,
+        before="",
     )

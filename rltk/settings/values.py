@@ -78,6 +78,7 @@ _PARSERS: dict[Any, Callable[[str], Any]] = {
     bool: _parse_bool,
     int: _parse_int,
     float: _parse_float,
+    float | None: lambda text: None if text.lower() in ("", "none") else _parse_float(text),
     str: str,
     tuple[int, ...]: lambda text: tuple(map(_parse_int, _items(text))),
     tuple[float, ...]: lambda text: tuple(map(_parse_float, _items(text))),
@@ -118,13 +119,13 @@ def format_value(value: Any) -> str:
         )
     if isinstance(value, dict):
         return repr(dict(sorted(value.items())))
-    return str(value)
+    return "" if value is None else str(value)
 
 
 def numbers_in(value: Any) -> list[float]:
     """The numbers that a setting's bounds apply to: for a schedule, its values."""
     items = value if isinstance(value, tuple) else [value]
-    return [item[1] if isinstance(item, tuple) else item for item in items]
+    return [item[1] if isinstance(item, tuple) else item for item in items if item is not None]
 
 
 def names_in(text: str) -> list[str]:

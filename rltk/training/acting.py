@@ -1,5 +1,6 @@
 """A policy as a function of arrays."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Set
@@ -17,9 +18,10 @@ from rltk.errors import NotFiniteError, UserError
 from rltk.graph import ArgumentChecker, TimeStep, as_key, make_key
 from rltk.graph.nests import map_leaves, name_leaves
 from rltk.graph.sessions import failed_assertion, flat_callable
+from rltk.runs.saved_model import SPACES
 
-# The constant in which an exported policy keeps the spaces that it was made for.
-_SPACES = "rltk_spaces"
+# The stochastic policy has no signature, since converters to TFLite would then refuse the model.
+SAMPLER = "rltk_sample"
 
 
 class ActingGraph:
@@ -63,21 +65,47 @@ class Signature(NamedTuple):
     initial_state: dict[str, tf.Tensor]
 
 
-def greedy_signature(policy: Policy, spec: EnvSpec, greedy: bool = True) -> Signature:
+def greedy_signature(
+    policy: Policy, spec: EnvSpec, greedy: bool = True, with_sampler: bool = False
+) -> Signature:
     """Builds the policy for batches of any size.
 
     Unless it is `greedy`, it gets a new key on each call, and the same ones in every session.
+    `with_sampler` adds the stochastic policy on the same inputs, under the name scope `SAMPLER`.
     """
     graph = ActingGraph(policy, spec, None, make_key(0) if greedy else as_key(1), greedy)
     with tf.name_scope(None):
-        tf.constant(describe_spaces(spec), name=_SPACES)
+        tf.constant(describe_spaces(spec), name=SPACES)
     state = name_leaves("state", graph.state)
     inputs = _timestep_names(graph.timestep) | state
     if not state:
         del inputs["first"]
     outputs = name_leaves("action", graph.action) | name_leaves("next_state", graph.next_state)
     outputs |= {name: graph.extras[name] for name in policy.exported_extras}
+    # A user's policy may explore only at the fixed batch size that drivers give it.
+    with contextlib.suppress(ValueError, TypeError):
+        if with_sampler:
+            _add_sampler(policy, graph)
     return Signature(inputs, outputs, name_leaves("state", graph.initial_state))
+
+
+def _add_sampler(policy: Policy, graph: ActingGraph) -> None:
+    key = tf.placeholder_with_default(make_key(0), [2], f"{SAMPLER}/key")
+    action, _, state = policy.act(graph.timestep, graph.state, key)
+    outputs = name_leaves("action", map_leaves(_without_nan, action))
+    for name, value in (outputs | name_leaves("next_state", state)).items():
+        tf.identity(value, f"{SAMPLER}/{name}")
+
+
+def sampling_signature(signature: Signature, graph: tf.Graph) -> Signature | None:
+    """The stochastic form of a loaded policy, with the further input `key`, if it has one."""
+    scope = f"{SAMPLER}/"
+    ops = [op for op in graph.get_operations() if op.name.startswith(scope)]
+    outputs = {op.name.removeprefix(scope): op.outputs[0] for op in ops if op.type == "Identity"}
+    if not outputs:
+        return None
+    inputs = signature.inputs | {"key": graph.get_tensor_by_name(f"{scope}key:0")}
+    return signature._replace(inputs=inputs, outputs=outputs)
 
 
 def _timestep_names(timestep: TimeStep) -> dict[str, Any]:
@@ -92,12 +120,12 @@ class GreedyActor:
         self._session = session
         inputs, outputs, starts = signature
         timestep, actions = _timestep_names(spec.timestep()), name_leaves("action", spec.action())
-        _require_fit(inputs, timestep, ignored={"first", *starts})
+        _require_fit(inputs, timestep, ignored={"first", "key", *starts})
         _require_fit({name: x for name, x in outputs.items() if name.startswith("action")}, actions)
         if "q_values" in outputs and outputs["q_values"].shape[1] != mask_size(spec.action_space):
             count = outputs["q_values"].shape[1]
             raise UserError(f"the policy has {count} actions, which do not fit {spec.action_space}")
-        records = [op for op in session.graph.get_operations() if op.name == _SPACES]
+        records = [op for op in session.graph.get_operations() if op.name == SPACES]
         if records:
             require_same_spaces(tf.make_ndarray(records[0].get_attr("value")).item(), spec)
         # A policy from before spaces were recorded can only be judged by its actions.
@@ -105,8 +133,14 @@ class GreedyActor:
         self._is_fed = [name in inputs for name in timestep]
         self._action_count, self._starts = len(actions), list(starts.values())
         self._outputs, self._next_state = outputs, [outputs[f"next_{name}"] for name in starts]
-        self._feeds = [inputs[name] for name in (*timestep, *starts) if name in inputs]
+        self._feeds = [inputs[name] for name in (*timestep, *starts, "key") if name in inputs]
+        self._takes_key = "key" in inputs
+        self.seed(0)
         self._act = self._callable([outputs[name] for name in actions])
+
+    def seed(self, seed: int) -> None:
+        """Restarts the keys of a stochastic policy."""
+        self._random = np.random.default_rng([seed, 2])
 
     def initial_state(self, batch_size: int) -> Arrays:
         return [np.repeat(row, batch_size, axis=0) for row in self._session.run(self._starts)]
@@ -135,8 +169,9 @@ class GreedyActor:
         return flat_callable(self._session, [*fetches, *self._next_state], self._feeds)
 
     def _run(self, call: Callable[..., Arrays], timestep: Arrays, state: Arrays) -> Arrays:
+        keys = [self._random.integers(2**31, size=2, dtype=np.int32)] if self._takes_key else []
         try:
-            return call(*itertools.compress(timestep, self._is_fed), *state)
+            return call(*itertools.compress(timestep, self._is_fed), *state, *keys)
         except tf.errors.InvalidArgumentError as error:
             raise explain_failed_act(timestep, error) from error
 

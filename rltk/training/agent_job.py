@@ -1,29 +1,31 @@
 """An agent as a job: a driver, validation, the best policy so far, export and the final score."""
 
 import contextlib
-import copy
-import dataclasses
-import functools
 import math
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Agent, Cadence, ReplayLearner, StandardAgent
+from rltk.agents import Agent, Cadence, ReplayLearner
 from rltk.envs.source import EnvSource
-from rltk.errors import UserError, collecting_warnings, warn
+from rltk.errors import UserError, warn
 from rltk.files import user_path
 from rltk.graph import parameter_summaries, state_variable, update_target
+from rltk.graph.devices import device_name, placed_on
 from rltk.runs.job import Job, Totals
-from rltk.runs.loop import run_job
-from rltk.settings import ActorSettings, AgentSettings, EnvSettings, RunSettings, Settings
+from rltk.runs.warm_start import WarmStart
+from rltk.settings import (
+    ActorSettings,
+    AgentSettings,
+    ControlSettings,
+)
 from rltk.settings.learning import ReplaySettings
-from rltk.settings.resuming import as_stored
+from rltk.settings.values import names_in
 from rltk.training import evaluation
 from rltk.training.acting import GreedyActor, greedy_signature
 from rltk.training.demonstrations import Demonstrations
@@ -31,81 +33,7 @@ from rltk.training.drivers.compiled import CompiledDriver
 from rltk.training.drivers.driver import Driver
 from rltk.training.drivers.host import HostDriver
 from rltk.training.drivers.ray_actors import ActorDriver
-from rltk.training.export import export_policy, load_policy
-
-
-@collecting_warnings()
-def train_agent(
-    agent: Agent,
-    run: RunSettings,
-    env: EnvSettings | None = None,
-    driving: AgentSettings | None = None,
-    *,
-    settings: Sequence[Settings] = (),
-    command: str | None = None,
-    make_env: Callable[..., Any] | None = None,
-    actors: ActorSettings | None = None,
-) -> dict[str, Any]:
-    """Trains, exports and scores `agent` in a run folder, and returns result.json.
-
-    Args:
-        agent: The method.
-        run: The folder, seed, length and periods.
-        env: The environment.
-        driving: The driver, the number of environments and evaluation.
-        settings: Further settings to record. `agent.settings`, if it has any, is always recorded.
-        command: The kind of run; by default the agent's class name.
-        make_env: Takes the place of `env.env`: a function that returns a new Gymnasium
-            environment, vector environment or `GraphEnv` on each call.
-        actors: Ray actors that step the environments, with weights that lag. That suits
-            `IMPALAAgent` and agents with replay; other on-policy agents refuse them.
-    """
-    kept = functools.partial(as_stored, logdir=run.logdir)
-    agent, run = _with_stored_settings(agent, run.logdir), kept(run)
-    source = EnvSource(kept(env or EnvSettings()), make_env)
-    acting = kept(actors or ActorSettings())
-    resolved = _resolve(kept(driving or AgentSettings()), source, bool(acting.actors))
-    acting = dataclasses.replace(acting, replay_shares=acting.replay_shares or acting.actors or 1)
-    own = getattr(agent, "settings", None)
-    recorded = [source.settings, resolved, *settings]
-    recorded += [own] if isinstance(own, Settings) else []
-    recorded += [acting] if actors or acting.replay_shares > 1 else []
-    return run_job(
-        command or type(agent).__name__,
-        lambda: _AgentJob(agent, source, resolved, run.seed, acting),
-        run,
-        recorded,
-    )
-
-
-def _with_stored_settings(agent: Agent, logdir: str) -> Agent:
-    # A constructor of the user's may have made other things from the settings.
-    if isinstance(agent, StandardAgent) and type(agent).__init__ is StandardAgent.__init__:
-        settings = as_stored(agent.settings, logdir)
-        if settings is not agent.settings:
-            agent = copy.copy(agent)
-            agent.settings = settings
-    return agent
-
-
-def _resolve(settings: AgentSettings, source: EnvSource, has_actors: bool) -> AgentSettings:
-    """`settings` with the driver and the number of environments that will really be used."""
-    if settings.driver == "compiled" and has_actors:
-        raise UserError("--driver=compiled runs in one process, so it needs --actors=0")
-    if settings.driver == "compiled" and source.graph_env is None:
-        raise UserError(f"--driver=compiled is not possible: {source.why_host}")
-    [default] = (
-        x.metadata["default"] for x in dataclasses.fields(settings) if x.name == "num_envs"
-    )
-    if source.vector_size and settings.num_envs not in (1, default, source.vector_size):
-        raise UserError(
-            f"--num_envs={settings.num_envs}, but the vector environment has {source.vector_size}"
-        )
-    driver = settings.driver
-    if driver == "auto":
-        driver = "host" if source.why_host or has_actors else "compiled"
-    num_envs = source.vector_size or settings.num_envs
-    return dataclasses.replace(settings, driver=driver, num_envs=num_envs)
+from rltk.training.export import GRAPH, export_policy, load_policy, policy_graph
 
 
 def _check_shares(driver: Driver, settings: ActorSettings) -> int:
@@ -172,8 +100,9 @@ class _BestPolicy:
             session.run(self._keep, {self._new_score: score})
 
 
-class _AgentJob(Job):
-    curve_metrics = ("episode_return", "eval_return_mean")
+class AgentJob(Job):
+    """Trains `agent`. Callbacks may use its `policy`, `learner` and `spec`."""
+
     counts = MappingProxyType({"episodes": "episode_return"})
 
     def __init__(
@@ -183,6 +112,8 @@ class _AgentJob(Job):
         settings: AgentSettings,
         seed: int,
         actors: ActorSettings,
+        control: ControlSettings,
+        flags: Mapping[str, str],
     ) -> None:
         self._agent = agent.for_actors(actors.replay_shares) if actors.replay_shares > 1 else agent
         self._source, self._settings, self._seed = source, settings, seed
@@ -190,9 +121,20 @@ class _AgentJob(Job):
         self._step_cap = evaluation.step_cap(source, settings.eval_max_steps)
         self._has_warned_of_cuts = False
         evaluation.require_explorable(source.spec, settings.eval_epsilon)
-        self._driver = self._make_driver(actors)
+        self._log_info = names_in(control.log_info)
+        own = [f"info/{name}" for name in dict.fromkeys(["is_success", *self._log_info])]
+        self.curve_metrics = ("episode_return", "eval_return_mean", *own)
+        with placed_on(device_name(control.device), settings.driver == "compiled"):
+            self._driver = driver = self._make_driver(actors)
+            self._signature = greedy_signature(driver.policy, source.spec)
+        self.policy, self.learner, self.spec = driver.policy, driver.learner, driver.spec
         self._demonstrations = self._read_demonstrations(_check_shares(self._driver, actors))
-        self._signature = greedy_signature(self._driver.policy, source.spec)
+        self._warm_start = (
+            WarmStart(control.init_from, driver.policy_variables, flags)
+            if control.init_from
+            else None
+        )
+        self.checkpoint_notes = {GRAPH: policy_graph(agent.make_policy, source.spec)}
         self._variables = [self._driver.step, *self._driver.policy_variables]
         self._best = _BestPolicy(self._variables) if settings.keep_best else None
         if tf.trainable_variables():
@@ -207,6 +149,8 @@ class _AgentJob(Job):
         print(f"Using the {settings.driver} driver{reason}.", file=sys.stderr)
         self._session = session
         self._actor = GreedyActor(self._signature, self._source.spec, session)
+        if self._warm_start:
+            self._warm_start.load(session)
         if self._demonstrations:
             self._demonstrations.load(session)
         self._driver.check_stop = self.check_stop
@@ -219,13 +163,13 @@ class _AgentJob(Job):
         return self._driver.learner.cadence.updates_by(step)
 
     def evaluate(self) -> dict[str, float]:
-        returns, cut = self._play(self._actor, validation=True)
+        returns, cut, _ = played = self._play(self._actor, validation=True)
         if cut and not self._has_warned_of_cuts:
             self._has_warned_of_cuts = True
             evaluation.warn_of_cuts(cut, len(returns), self._step_cap, "validation episodes")
         if self._best:
             self._best.offer(self._session, returns.mean())
-        return evaluation.return_scores("eval", returns)
+        return played.scores()
 
     def finish(self, folder: Path) -> dict[str, Any]:
         kept, best = self._variables, self._best
@@ -235,13 +179,13 @@ class _AgentJob(Job):
             kept = best.copies
         names = [variable.op.name for variable in self._variables]
         values = dict(zip(names, self._session.run(kept), strict=True))
-        export_policy(self._agent.make_policy, self._source.spec, values, folder / "policy")
+        export_policy(self.checkpoint_notes[GRAPH], values, folder / "policy")
         # The score is that of the file which users get.
         with contextlib.closing(load_policy(folder / "policy", self._source.spec)) as exported:
-            returns, cut = self._play(exported)
+            returns, cut, _ = played = self._play(exported)
         evaluation.warn_of_cuts(cut, len(returns), self._step_cap)
         result: dict[str, Any] = {"driver": self._settings.driver}
-        result |= evaluation.return_scores("eval", returns)
+        result |= played.scores()
         result |= {"eval_episodes": len(returns), "eval_episodes_cut": cut}
         if best:
             last = returns if kept is self._variables else self._play(self._actor).returns
@@ -258,12 +202,20 @@ class _AgentJob(Job):
     def _make_driver(self, actors: ActorSettings) -> Driver:
         source, count = self._source, self._settings.num_envs
         if actors.actors:
-            return ActorDriver(self._agent, source, count, self._seed, actors)
+            return ActorDriver(self._agent, source, count, self._seed, actors, self._log_info)
         if self._settings.driver == "host":
-            return HostDriver(self._agent, source.host_envs(count, training=True), self._seed)
+            return HostDriver(
+                self._agent, source.host_envs(count, training=True), self._seed, self._log_info
+            )
         assert source.graph_env
         return CompiledDriver(
-            self._agent, source.graph_env, source.spec, count, self._seed, source.time_limit
+            self._agent,
+            source.graph_env,
+            source.spec,
+            count,
+            self._seed,
+            source.time_limit,
+            self._log_info,
         )
 
     def _read_demonstrations(self, shares: int) -> Demonstrations | None:
@@ -290,4 +242,5 @@ class _AgentJob(Job):
             self._step_cap,
             self.check_stop,
             settings.eval_epsilon,
+            self._log_info,
         )

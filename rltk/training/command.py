@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rltk.errors import UserError
@@ -11,6 +11,7 @@ from rltk.settings import (
     ActorSettings,
     AgentSettings,
     Command,
+    ControlSettings,
     EnvSettings,
     NetworkSettings,
     RunSettings,
@@ -19,6 +20,7 @@ from rltk.settings import (
     setting,
 )
 from rltk.settings.flagfile import RECIPES
+from rltk.settings.resuming import from_stored
 from rltk.settings.startup import choose_kernels
 
 if TYPE_CHECKING:
@@ -87,7 +89,13 @@ class AgentCommand(Command):
         return self._make_groups(getattr(agent, "settings_class", None), agent.learns_from_actors)
 
     def _make_groups(self, method: type[Settings] | None, has_actors: bool) -> list[type[Settings]]:
-        common: list[type[Settings]] = [RunSettings, EnvSettings, AgentSettings, AgentChoice]
+        common: list[type[Settings]] = [
+            RunSettings,
+            EnvSettings,
+            AgentSettings,
+            ControlSettings,
+            AgentChoice,
+        ]
         common += [NetworkSettings] if method else []
         common += [ActorSettings] if has_actors else []
         groups = [_with_defaults(group, self._defaults) for group in common]
@@ -101,22 +109,41 @@ class AgentCommand(Command):
         defaults = {name: value for name, value in self._defaults.items() if name in shared}
         return [*groups, _with_defaults(method, defaults)]
 
+    def policy_graph(self, flags: Mapping[str, str]) -> str:
+        """Builds the policy of a run with these flags, whose checkpoints do not hold its graph."""
+        from rltk.envs import EnvSource
+        from rltk.training.export import policy_graph
+
+        _, env, _, _, choice, *rest = (from_stored(group, flags) for group in self.groups)
+        assert isinstance(env, EnvSettings) and isinstance(choice, AgentChoice)
+        return policy_graph(self._make_agent(choice, rest).make_policy, EnvSource(env).spec)
+
+    def _make_agent(self, choice: AgentChoice, rest: Sequence[Settings]) -> "Agent":
+        agent_class: Any = _load_agent(choice.agent) if choice.agent else self._load()
+        networks = [group for group in rest if isinstance(group, NetworkSettings)]
+        return agent_class(rest[-1], _network(networks[0])) if networks else agent_class()
+
     def _train(
         self,
         run: RunSettings,
         env: EnvSettings,
         driving: AgentSettings,
+        control: ControlSettings,
         choice: AgentChoice,
         *rest: Settings,
     ) -> None:
-        from rltk.training.agent_job import train_agent
+        from rltk.training.train import train_agent
 
-        agent_class: Any = _load_agent(choice.agent) if choice.agent else self._load()
-        networks = [group for group in rest if isinstance(group, NetworkSettings)]
-        actors = next((group for group in rest if isinstance(group, ActorSettings)), None)
-        agent = agent_class(rest[-1], _network(networks[0])) if networks else agent_class()
-        recorded = [choice, *networks]
-        train_agent(agent, run, env, driving, settings=recorded, command=self._name, actors=actors)
+        train_agent(
+            self._make_agent(choice, rest),
+            run,
+            env,
+            driving,
+            settings=[choice, *(group for group in rest if isinstance(group, NetworkSettings))],
+            command=self._name,
+            actors=next((group for group in rest if isinstance(group, ActorSettings)), None),
+            control=control,
+        )
 
 
 def _load_agent(reference: str) -> "type[Agent]":

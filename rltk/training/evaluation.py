@@ -1,6 +1,6 @@
 """Scoring a greedy policy on Gymnasium environments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from gymnasium import spaces
 from rltk.envs import EnvSpec
 from rltk.envs.host import HostEnvs
 from rltk.envs.monitor import EpisodeSums, Monitor
+from rltk.envs.outcomes import Outcomes
 from rltk.envs.reading import Arrays
 from rltk.envs.recording import play
 from rltk.envs.source import EnvSource
@@ -19,10 +20,19 @@ MAX_ENVS = 10
 
 
 class Played(NamedTuple):
-    """The `returns` of some episodes, and how many of them were `cut` before they had ended."""
+    """The `returns` of some episodes, and how many of them were `cut` before they had ended.
+
+    `info` has the mean of each logged entry of their last steps.
+    """
 
     returns: np.ndarray
     cut: int
+    info: dict[str, float]
+
+    def scores(self) -> dict[str, float]:
+        """Their summary, named as in result.json."""
+        own = {f"eval_info/{name}": mean for name, mean in self.info.items()}
+        return return_scores("eval", self.returns) | own
 
 
 def episode_seed(run_seed: int, validation: bool = False) -> int:
@@ -58,6 +68,7 @@ def play_episodes(
     max_steps: int,
     before_step: Callable[[], object] = lambda: None,
     epsilon: float = 0.0,
+    log_info: Sequence[str] = (),
 ) -> Played:
     """Plays `episodes` of at most `max_steps`. The i-th starts from seed `first_seed + i`.
 
@@ -66,19 +77,21 @@ def play_episodes(
     """
     require_explorable(envs.spec, epsilon)
     monitor = Monitor(envs.spec, envs.num_envs, during=" of evaluation")
+    outcomes = Outcomes(log_info)
 
-    def play_batch(seed: int, count: int) -> Played:
-        """One episode in each of the first `count` environments."""
+    def play_batch(seed: int, count: int) -> tuple[np.ndarray, int]:
+        """One episode in each of the first `count` environments: the returns, and the cuts."""
         state = actor.initial_state(envs.num_envs)
+        actor.seed(seed)
         randoms = [np.random.default_rng([seed + index, 1]) for index in range(envs.num_envs)]
 
         def act(timestep: Arrays) -> tuple[Arrays, Arrays]:
             nonlocal state
             before_step()
             action, state = actor.act(timestep, state)
-            return _explore(
-                action, timestep, envs.spec, epsilon, randoms
-            ) if epsilon else action, []
+            if epsilon:
+                action = _explore(action, timestep, envs.spec, epsilon, randoms)
+            return action, []
 
         playing, returns, cut = np.arange(envs.num_envs) < count, np.zeros(envs.num_envs), 0
         sums = EpisodeSums(np.zeros(envs.num_envs), np.zeros(envs.num_envs))
@@ -91,15 +104,18 @@ def play_episodes(
                 monitor.review()
             finished, sums = sums.add(reward, done, steps)
             if done.any():
+                for index in np.flatnonzero(done).tolist():
+                    outcomes.add(envs.last_info(index))
                 returns, cut = returns + finished.total_reward, cut + int((done & ~ended).sum())
                 if not (playing := playing & ~done).any():
                     break
-        return Played(returns[:count], cut)
+        return returns[:count], cut
 
     starts = range(0, episodes, envs.num_envs)
-    batches = [play_batch(first_seed + start, episodes - start) for start in starts]
+    returns, cuts = zip(*(play_batch(first_seed + x, episodes - x) for x in starts), strict=True)
     monitor.review()
-    return Played(np.concatenate([x.returns for x in batches]), sum(x.cut for x in batches))
+    info = {name: total / count for name, (total, count) in outcomes.take().items()}
+    return Played(np.concatenate(returns), sum(cuts), info)
 
 
 def _explore(

@@ -1,136 +1,123 @@
-"""Policies as SavedModels, which plain TensorFlow 2 can load."""
+"""Policies as SavedModels: from a run's variables, or from any of its checkpoints."""
 
 import contextlib
-import shutil
+import functools
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from rltk.agents import Policy
 from rltk.envs import EnvSpec
-from rltk.errors import UserError, describe_failure
-from rltk.files import atomic_file, partial_path, remove_file, require_replaceable, writing
+from rltk.errors import UserError, warn
+from rltk.files import PathLike, policy_folder, user_path
 from rltk.graph import state_variable
 from rltk.graph.sessions import open_session
-from rltk.ownership import ledger_of
-from rltk.runs.folder import SAVED_MODEL_FILES
-from rltk.runs.variables import VariableStore
-from rltk.training.acting import GreedyActor, Signature, greedy_signature
+from rltk.runs import saved_model
+from rltk.runs.conversion import convert_policy
+from rltk.runs.display import say
+from rltk.runs.loading import read_checkpoint
+from rltk.runs.saved_model import SERVING, Signatures
+from rltk.training.acting import (
+    SAMPLER,
+    GreedyActor,
+    Signature,
+    greedy_signature,
+    sampling_signature,
+)
 
-_ACT, _START = "serving_default", "initial_state"
-Signatures = dict[str, tuple[dict[str, tf.Tensor], dict[str, tf.Tensor]]]
-"""The inputs and the outputs of each, by name."""
+MakePolicy = Callable[[EnvSpec, tf.Variable], Policy]
+GRAPH = "policy_graph"
+"""The entry of a checkpoint's manifest that holds what `policy_graph` gives."""
+_START = "initial_state"
 
 
-def export_policy(
-    make_policy: Callable[[EnvSpec, tf.Variable], Policy],
-    spec: EnvSpec,
-    values: dict[str, np.ndarray],
-    path: Path,
-    greedy: bool = True,
-) -> None:
-    """Builds a policy alone, gives its variables `values` by name, and saves it."""
+def policy_graph(make_policy: MakePolicy, spec: EnvSpec, greedy: bool = True) -> str:
+    """The graph of a policy alone, as text. With it, a checkpoint needs no code to act."""
 
     def build() -> Signatures:
-        signature = greedy_signature(make_policy(spec, state_variable("step")), spec, greedy)
-        start: Signatures = (
-            {_START: ({}, signature.initial_state)} if signature.initial_state else {}
-        )
-        return {_ACT: (signature.inputs, signature.outputs)} | start
+        policy = make_policy(spec, state_variable("step"))
+        signature = greedy_signature(policy, spec, greedy, with_sampler=True)
+        signatures = {SERVING: (signature.inputs, signature.outputs)}
+        if signature.initial_state:
+            signatures[_START] = {}, signature.initial_state
+        return signatures
 
-    export_model(build, values, path)
-
-
-def export_model(
-    build: Callable[[], Signatures], values: dict[str, np.ndarray], path: Path
-) -> None:
-    """Calls `build` in a new graph, gives its variables `values` by name, and saves it."""
-    partial = partial_path(path.parent)
-    with tf.Graph().as_default():
-        definitions = {name: _definition(*tensors) for name, tensors in build().items()}
-        store = VariableStore(tf.global_variables())
-        with open_session(optimize=False) as session, writing(path):
-            store.write(session, values)
-            try:
-                builder = tf.saved_model.Builder(str(partial))
-                builder.add_meta_graph_and_variables(
-                    session, [tf.saved_model.SERVING], definitions, strip_default_attrs=True
-                )
-                builder.save()
-                _install(partial, path)
-            except tf.errors.OpError as error:
-                raise OSError(error.message.strip().splitlines()[-1]) from error
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
+    return saved_model.graph_as_text(build)
 
 
-def remove_model(path: Path) -> None:
-    """Deletes an exported model, but for any files that the user added to it."""
-    for name in (*reversed(SAVED_MODEL_FILES), "flags.cfg"):
-        remove_file(path / name)
-    for folder in (path / "variables", path):
-        with contextlib.suppress(OSError):
-            folder.rmdir()
+def export_policy(graph: str, values: dict[str, np.ndarray], path: Path) -> None:
+    """Saves a `policy_graph`, with the `values` of its variables by name."""
+    saved_model.export_model(functools.partial(saved_model.build_from_text, graph), values, path)
 
 
-def _install(source: Path, path: Path) -> None:
-    """Copies a SavedModel file by file, which leaves the user's other files in `path`."""
-    if ledger_of(path).strict:
-        require_replaceable([path / name for name in SAVED_MODEL_FILES], "move it, and try again")
-    # The graph goes first and comes last, so a kill never leaves it beside another's weights.
-    remove_file(path / "saved_model.pb")
-    for name in SAVED_MODEL_FILES:
-        with (source / name).open("rb") as part, atomic_file(path / name) as file:
-            shutil.copyfileobj(part, file)
-
-
-def load_policy(path: Path, spec: EnvSpec) -> GreedyActor:
+def load_policy(path: Path, spec: EnvSpec, sample: bool = False) -> GreedyActor:
     """An exported policy, in a session of its own, for an environment with this `spec`."""
-    if not (path / "saved_model.pb").is_file():
-        raise UserError(f"{path} holds no exported policy; a run writes one when it finishes")
-    with tf.Graph().as_default() as graph, tempfile.TemporaryDirectory() as scratch:
-        session = open_session()
-        try:
-            # TensorFlow takes a checkpoint's path for a glob pattern.
-            source = shutil.copytree(path, Path(scratch, "policy"))
-            saved = _load(session, source)
-        except Exception as error:
-            session.close()
-            raise UserError(
-                f"the policy in {path} cannot be loaded: {describe_failure(error)}"
-            ) from error
-        act, start = saved.signature_def[_ACT], saved.signature_def[_START]
-        parts = (
-            {name: graph.get_tensor_by_name(info.name) for name, info in part.items()}
-            for part in (act.inputs, act.outputs, start.outputs)
+    with tf.Graph().as_default() as graph, contextlib.ExitStack() as stack:
+        session = stack.enter_context(contextlib.closing(open_session()))
+        signatures = saved_model.load_model(session, path)
+        if SERVING not in signatures:
+            raise UserError(f"the model in {path} is no policy")
+        signature = Signature(*signatures[SERVING], signatures.get(_START, ({}, {}))[1])
+        if not (chosen := sampling_signature(signature, graph) if sample else signature):
+            raise UserError(f"the policy in {path} was exported without its stochastic form")
+        actor = GreedyActor(chosen, spec, session)
+        stack.pop_all()
+        return actor
+
+
+@contextlib.contextmanager
+def saved_policy(
+    path: Path, sample: bool = False, rebuild: Callable[[dict[str, Any]], str] | None = None
+) -> Iterator[Path]:
+    """The SavedModel of `path`: a policy's folder, a checkpoint or a run folder.
+
+    A finished run gives its export, and any other run its newest checkpoint.
+
+    Args:
+        path: Where the policy is.
+        sample: Whether the stochastic policy is needed.
+        rebuild: Gives the `policy_graph` for a manifest without one, or else an empty string.
+    """
+    exported = policy_folder(path)
+    model = exported / "saved_model.pb"
+    is_run = (path / "checkpoints").is_dir() and exported != path
+    is_current = model.is_file() and (path / "result.json").exists()
+    if is_current and sample:
+        is_current = SAMPLER.encode() in model.read_bytes()
+    if is_current or not (is_run or path.is_file()):
+        yield exported
+        return
+
+    snapshot = read_checkpoint(path, lambda x: saved_model.variables_in(x.get(GRAPH, "")))
+    graph = snapshot.manifest.get(GRAPH, "")
+    if not graph and rebuild and (graph := rebuild(snapshot.manifest)):
+        snapshot = read_checkpoint(snapshot.path, lambda _: saved_model.variables_in(graph))
+    if not graph and model.is_file():
+        if not (path / "result.json").exists():
+            warn(f"{exported} dates from before the run's latest steps")
+        yield exported
+        return
+    if not graph or set(saved_model.variables_in(graph)) - snapshot.values.keys():
+        raise UserError(
+            f"{snapshot.path} holds no policy that can be rebuilt; resume the run, which exports "
+            "one when it finishes"
         )
-        return GreedyActor(Signature(*parts), spec, session)
+    say(f"Using the checkpoint of step {snapshot.step:,}.")
+    with tempfile.TemporaryDirectory() as scratch:
+        export_policy(graph, snapshot.values, Path(scratch, "policy"))
+        yield Path(scratch, "policy")
 
 
-def _load(session: tf.Session, path: Path) -> tf.MetaGraphDef:
-    """Does the work of `tf.saved_model.load`, whose v1 form prints a deprecation warning."""
-    [saved] = SavedModel.FromString((path / "saved_model.pb").read_bytes()).meta_graphs
-    tf.import_graph_def(saved.graph_def, name="")
-    if (saver := saved.saver_def).restore_op_name:
-        prefix = str(path / "variables" / "variables")
-        session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
-    return saved
+def export_run(path: PathLike, output: PathLike) -> float:
+    """Writes the policy of a run folder, checkpoint or exported policy to `output`.
 
-
-def _tensor_info(tensor: tf.Tensor) -> tf.TensorInfo:
-    tensor = tf.convert_to_tensor(tensor)
-    dtype, shape = tensor.dtype.as_datatype_enum, tensor.shape.as_proto()
-    return tf.TensorInfo(name=tensor.name, dtype=dtype, tensor_shape=shape)
-
-
-def _definition(inputs: dict[str, tf.Tensor], outputs: dict[str, tf.Tensor]) -> object:
-    def describe(tensors: dict[str, tf.Tensor]) -> dict[str, object]:
-        return {name: _tensor_info(value) for name, value in tensors.items()}
-
-    return tf.saved_model.build_signature_def(
-        describe(inputs), describe(outputs), tf.saved_model.PREDICT_METHOD_NAME
-    )
+    `output` is an `.onnx` or `.tflite` file, or else a folder for a SavedModel. It is first run on
+    random inputs in its own runtime, and refused unless it agrees with the original. Returns the
+    largest difference in an output.
+    """
+    with saved_policy(user_path(str(path))) as source:
+        return convert_policy(source, user_path(str(output)))

@@ -16,7 +16,7 @@ from rltk.runs import run_job
 from rltk.settings import AgentSettings, EnvSettings, RunSettings
 from rltk.training import acting, film_policy, score_policy, train_agent
 from rltk.training.evaluation import play_episodes
-from rltk.training.export import export_policy
+from rltk.training.export import export_policy, policy_graph
 from tests.envs.bad import LENGTH, Case, OnHost, Steady
 from tests.support import Counter
 
@@ -28,7 +28,7 @@ def source_of(make):
 
 
 def exported(folder, spec, action=0):
-    export_policy(Steady(action).make_policy, spec, {"step": 0}, folder / "policy")
+    export_policy(policy_graph(Steady(action).make_policy, spec), {"step": 0}, folder / "policy")
     return folder / "policy"
 
 
@@ -114,7 +114,7 @@ def test_what_an_async_worker_would_hide_is_refused():
 def test_evaluation_counts_no_step_that_only_resets():
     source = source_of(lambda: AsyncVectorEnv([lambda: Counter(3)] * 2, shared_memory=False))
     with contextlib.closing(source.host_envs(2)) as envs:
-        returns, cut = play_episodes(Idle(), envs, 5, 0, max_steps=3)
+        returns, cut, _ = play_episodes(Idle(), envs, 5, 0, max_steps=3)
     assert (returns.tolist(), cut) == ([3] * 5, 0)
 
 
@@ -125,7 +125,7 @@ def test_a_time_limit_that_the_spec_hides_is_honoured():
     for make in (limited, lambda: SyncVectorEnv([limited])):
         source = source_of(make)
         assert source.time_limit == source.step_cap == 12_000
-    returns, cut = play_episodes(Idle(), source_of(limited).host_envs(1), 1, 0, source.step_cap)
+    returns, cut, _ = play_episodes(Idle(), source_of(limited).host_envs(1), 1, 0, source.step_cap)
     assert (returns.tolist(), cut) == ([12_000], 0)
     assert source_of(lambda: Counter(12_000)).step_cap == 10_000
 

@@ -41,6 +41,8 @@ ACTIONS = dict.fromkeys(AGENTS, "discrete") | dict.fromkeys(
     (*CONTINUOUS_ONLY, "a2c", "trpo"), "box"
 )
 ACTIONS |= {"ppo": "multi", "npg": "multi"}
+# On Noise alone, which takes any action.
+COMPOSITE = {"recurrent ppo": "mixed", "impala": "mixed", "trpo": "mixed", "td": "binary"}
 
 
 @pytest.fixture(autouse=True)
@@ -77,8 +79,9 @@ def learned_values(agent, folder, observation, outputs):
 def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent, tmp_path):
     flags = ["--gamma=0.8", "--normalize_observations", "--learning_rate=0:0.02,4000:0"]
     flags += ["--steps=4000", "--checkpoint_every=3002"]
+    actions = COMPOSITE.get(agent, ACTIONS[agent])
     whole, killed = tmp_path / "whole", tmp_path / "killed"
-    assert run(agent, whole, "Noise", ACTIONS[agent], *flags) == 0
+    assert run(agent, whole, "Noise", actions, *flags) == 0
     assert result_of(whole)["driver"] == "compiled"
 
     observation = np.float32([[100, 100], [110, 95], [92, 104]])
@@ -86,13 +89,13 @@ def test_compiled_runs_bootstrap_at_time_limits_resume_exactly_and_export(agent,
     batch = exported_outputs(agent, policy, observation)
     # Treating the time limit as an end would give 2.1.
     np.testing.assert_allclose(learned_values(agent, whole, observation, batch), 5, atol=0.4)
-    single = exported_outputs(agent, policy, observation[1:2])["action"]
-    np.testing.assert_allclose(single, batch["action"][1:2], atol=1e-5)
+    for name, single in exported_outputs(agent, policy, observation[1:2]).items():
+        np.testing.assert_allclose(single, batch[name][1:2], atol=1e-5)
 
     # What a kill leaves: logs that run past the last checkpoint, here in the middle of a rollout.
     shutil.copytree(whole, killed)
     max(killed.glob("checkpoints/*")).unlink()
-    assert run(agent, killed, "Noise", ACTIONS[agent], *flags, "--log_every=111") == 0
+    assert run(agent, killed, "Noise", actions, *flags, "--log_every=111") == 0
     assert_same_state(whole, killed)
 
 
@@ -110,7 +113,9 @@ def test_host_runs_resume_and_find_the_best_allowed_action(agent, tmp_path, caps
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_unsupported_spaces_are_refused_by_name(agent, tmp_path, capsys):
-    refused = {"binary": "MultiBinary", "integers": "int32"}
+    refused = {"integers": "int32"}
+    if agent in ("dqn", *CONTINUOUS_ONLY):
+        refused |= {"binary": "MultiBinary", "mixed": "Dict"}
     if agent in CONTINUOUS_ONLY:
         refused |= {"discrete": "Discrete", "unbounded": "inf"}
     if agent == "dqn":

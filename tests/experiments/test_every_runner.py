@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from experiments import evaluate, plot
-from rltk.__main__ import COMMANDS
+from rltk.__main__ import COMMANDS, TOOLS, main
 from rltk.ownership import RECORD
 from rltk.runs.checkpoints import FORMAT
 from tests.stored.runs import FLAGS, STEPS, STORED, command, write_inputs
@@ -28,8 +28,16 @@ def scratch(tmp_path, monkeypatch):
 
 
 def test_every_runner_is_listed_and_stored():
-    assert FLAGS.keys() == COMMANDS.keys() - {"evaluate", "plot", "sweep"}
+    assert FLAGS.keys() == COMMANDS.keys() - set(TOOLS)
     assert FLAGS.keys() == {path.name for path in STORED.glob(f"format-{FORMAT}/*")}
+
+
+def test_help_groups_the_commands_with_agents_first(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["rltk", "--help"])
+    assert main() == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[2] == "Agents:" and lines[3].split()[0] == "dqn"
+    assert sorted(x.split()[0] for x in lines if x.startswith("  ")) == sorted(COMMANDS)
 
 
 def test_help_and_flag_errors_answer_without_tensorflow():

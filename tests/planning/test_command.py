@@ -12,7 +12,7 @@ from rltk.graph import state_variable
 from rltk.settings import DQNSettings
 from rltk.training import Demonstrations
 from rltk.training.evaluation import episode_seed
-from rltk.training.export import export_policy
+from rltk.training.export import export_policy, policy_graph
 from tests.planning.mazes import Maze, Scripted, shortest_path
 from tests.support import assert_same_state, initialise, result_of, saved_state
 
@@ -107,7 +107,7 @@ class Heading(agents.Policy):
 
 def test_an_exported_policy_leads_the_walkers(tmp_path, capsys):
     spec = EnvSpec(Maze.observation_space, Maze.action_space, masked=True)
-    export_policy(Heading().make_policy, spec, {"step": 0}, tmp_path / "run/policy")
+    export_policy(policy_graph(Heading().make_policy, spec), {"step": 0}, tmp_path / "run/policy")
     flags = [f"--prior={tmp_path / 'run'}", "--prior_epsilon=0", "--walkers=1", "--horizon=1"]
     flags += ["--env=tests.planning.mazes:GraphMaze", "--steps=4", "--gif=false"]
     assert run(tmp_path / "swarm", *flags)["driver"] == "host"

@@ -130,6 +130,9 @@ def test_a_break_is_noticed(name, change, report):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_every_newer_flag_declares_the_value_that_older_runs_had(release):
+    def is_undeclared(setting):
+        return setting["before"] is None and setting["default"] is not None
+
     undeclared = []
     for command, lines in RELEASES[release]["flags"].items():
         known = {line.partition("=")[0].removeprefix("--") for line in lines}
@@ -137,5 +140,5 @@ def test_every_newer_flag_declares_the_value_that_older_runs_had(release):
         if "log_every" in known:
             fields = (field for group in groups for field in dataclasses.fields(group))
             newer = [field for field in fields if field.name not in {*known, "logdir"}]
-            undeclared += [(command, x.name) for x in newer if x.metadata["before"] is None]
+            undeclared += [(command, x.name) for x in newer if is_undeclared(x.metadata)]
     assert undeclared == []

@@ -13,7 +13,7 @@ from rltk.data import read_transitions, write_transitions
 from rltk.files import require_replaceable, write_text
 from rltk.ownership import RECORD, Ledger, NotOurs, file_digest, owning
 from rltk.reports import save_histograms
-from rltk.training.export import export_model, remove_model
+from rltk.runs.saved_model import export_model, remove_model
 from tests.runs.toy import UsersToy, everything_in, train
 from tests.stored.runs import STORED
 from tests.support import metrics_of, result_of

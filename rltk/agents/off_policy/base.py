@@ -49,6 +49,10 @@ class BoundedPolicy(Policy):
     def raw_action(self, outputs: tf.Tensor, key: TensorLike = None) -> tf.Tensor:
         """Actions in [-1, 1] from the actor's outputs: exploring with a `key`, greedy without."""
 
+    def extras(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The `exported_extras`, from the actor's outputs."""
+        return {}
+
     def act(
         self, timestep: TimeStep, state: Nest, key: TensorLike, greedy: bool = False
     ) -> PolicyStep:
@@ -58,7 +62,7 @@ class BoundedPolicy(Policy):
         if not greedy:
             uniform = tf.random.stateless_uniform(tf.shape(raw), warmup_key, -1, 1)
             raw = tf.where_v2(self._step < self.settings.warmup, uniform, raw)
-        return PolicyStep(self.actions.to_env(raw), {}, state)
+        return PolicyStep(self.actions.to_env(raw), self.extras(outputs) if greedy else {}, state)
 
 
 class OffPolicyLearner(ReplayLearner):

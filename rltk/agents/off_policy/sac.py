@@ -23,11 +23,16 @@ class SACPolicy(BoundedPolicy):
     """Draws from a Gaussian that tanh squashes into the bounds."""
 
     outputs_per_dimension = 2
+    exported_extras = ("mean", "log_std")
 
     def distribution(self, outputs: tf.Tensor) -> sampling.SquashedGaussian:
         """The distribution over actions in [-1, 1], from the actor's outputs."""
         mean, log_std = tf.split(outputs, 2, axis=1)
         return sampling.SquashedGaussian(mean, clip_or_nan(log_std, *_LOG_STD_RANGE))
+
+    def extras(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        gaussian = self.distribution(outputs).unsquashed
+        return {"mean": gaussian.mean, "log_std": gaussian.log_std}
 
     def raw_action(self, outputs: tf.Tensor, key: TensorLike = None) -> tf.Tensor:
         distribution = self.distribution(outputs)

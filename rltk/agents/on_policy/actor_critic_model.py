@@ -48,7 +48,8 @@ class ActorCriticModel:
     Args:
         network: A function `fn(observation, num_outputs)`, or a module class that takes
             `num_outputs`. It is built twice with the separate head, and otherwise gives features.
-        action_space: Discrete, MultiDiscrete or a float Box.
+        action_space: Discrete, MultiDiscrete, MultiBinary or a float Box; or a Dict or Tuple of
+            these, whose raw action is a flat tuple.
         settings: The head, the core and the weights of the losses.
         name: Variable scope.
 

@@ -38,9 +38,12 @@ _SHUFFLE_BYTES = 24
 
 
 class ActorCriticPolicy(Policy):
-    """Draws from an `ActorCriticModel`, kept as `model`. Greedy acting also gives the `value`."""
+    """Draws from an `ActorCriticModel`, kept as `model`.
 
-    exported_extras = ("value",)
+    Greedy acting also gives the `value`, and the `logits` or the `mean` and `log_std`.
+    """
+
+    exported_extras: tuple[str, ...] = ("value",)
 
     def __init__(
         self, settings: OnPolicySettings, network: NetworkFactory, spec: EnvSpec, step: tf.Variable
@@ -50,7 +53,9 @@ class ActorCriticPolicy(Policy):
         # Without `normalize_returns` they are never updated, and leave values as they are.
         self.return_moments = RunningMoments(name="return_moments")
         timestep = placeholders(spec.timestep(), None)
-        self.predict(timestep, placeholders(row_specs(self.initial_state(1)), None), make_key(0))
+        state = placeholders(row_specs(self.initial_state(1)), None)
+        distribution = self.predict(timestep, state, make_key(0)).distribution
+        self.exported_extras += tuple(self.model.actions.parameters(distribution))
 
     def initial_state(self, batch_size: int) -> Nest:
         return self.model.initial_state(batch_size)
@@ -80,6 +85,7 @@ class ActorCriticPolicy(Policy):
         if greedy:
             raw = prediction.distribution.mode()
             extras = {"value": self.return_moments.denormalize(prediction.value)}
+            extras |= self.model.actions.parameters(prediction.distribution)
         else:
             # Values and log-probabilities are cheaper in one batch, when the rollout is complete.
             raw = prediction.distribution.sample(key)
@@ -97,7 +103,7 @@ class RolloutBatch(NamedTuple):
 
     timestep: TimeStep
     state: Nest
-    action: TensorLike
+    action: Nest
     log_prob: TensorLike
     advantage: TensorLike
     value_target: TensorLike

@@ -1,6 +1,6 @@
 """A policy at play in Gymnasium environments."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -8,13 +8,16 @@ import tensorflow.compat.v1 as tf
 from rltk.agents import Policy
 from rltk.envs.host import HostEnvs
 from rltk.envs.monitor import Monitor
+from rltk.envs.outcomes import Outcomes
 from rltk.envs.reading import Arrays
 from rltk.envs.recording import Recorder, play
 from rltk.envs.spaces import row_specs
 from rltk.graph import Transition
 from rltk.graph.nests import leaves
 from rltk.graph.sessions import flat_callable
+from rltk.runs.job import Totals
 from rltk.training.acting import ActingGraph, explain_failed_act
+from rltk.training.drivers.driver import episode_totals
 
 
 class Collector:
@@ -25,8 +28,10 @@ class Collector:
         monitor: Checks the steps, and counts their episodes. Set by `start`.
     """
 
-    def __init__(self, policy: Policy, step: tf.Variable, envs: HostEnvs) -> None:
-        self._envs = envs
+    def __init__(
+        self, policy: Policy, step: tf.Variable, envs: HostEnvs, log_info: Sequence[str] = ()
+    ) -> None:
+        self._envs, self._outcomes = envs, Outcomes(log_info)
         self._clock, self._key = tf.placeholder(tf.int64, []), tf.placeholder(tf.int32, [2])
         with tf.control_dependencies([step.assign(self._clock, read_value=False)]):
             self._acting = ActingGraph(policy, envs.spec, envs.num_envs, self._key, False)
@@ -53,8 +58,16 @@ class Collector:
         """The `[T, B, ...]` block that takes the step count from `start` to at least `stop`."""
         self._clocks, recorder = np.arange(start, stop, self._envs.num_envs), self._recorder
         while len(recorder.rows) < len(self._clocks):
-            recorder.add(*next(self._steps))
+            row, filler = next(self._steps)
+            recorder.add(row, filler)
+            if True in row.terminated or True in row.truncated:
+                for index in np.flatnonzero(np.logical_or(row.terminated, row.truncated)).tolist():
+                    self._outcomes.add(self._envs.last_info(index))
         return recorder.take()
+
+    def take_totals(self) -> Totals:
+        """The metrics of the episodes that have ended since the last call."""
+        return episode_totals(*self.monitor.take_episodes(), self._outcomes)
 
     def _act(self, timestep: Arrays) -> tuple[Arrays, Arrays]:
         clock = self._clocks[len(self._recorder.rows), ...]

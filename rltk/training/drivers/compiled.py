@@ -1,5 +1,6 @@
 """The compiled driver: acting, stepping, storing and learning in one XLA loop."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import tensorflow.compat.v1 as tf
 from rltk.agents import Agent
 from rltk.envs import EnvSpec, GraphEnv, faults, reset_graph_env, step_graph_env
 from rltk.envs.monitor import EpisodeSums
+from rltk.envs.outcomes import Outcomes
 from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition, split_key
 from rltk.graph.fusion import compiled
@@ -34,10 +36,12 @@ class _Tally(NamedTuple):
 
     Attributes:
         finished: float64 `[3]`: the number of finished episodes, then their `EpisodeSums`.
+        outcomes: What `Outcomes.sum_tensors` gives.
         fault: `step * len(checks) + index` of the first check to fail. XLA drops assertions.
     """
 
     finished: TensorLike
+    outcomes: TensorLike
     fault: TensorLike
 
 
@@ -56,9 +60,10 @@ class CompiledDriver(Driver):
         num_envs: int,
         seed: int,
         time_limit: int | None,
+        log_info: Sequence[str] = (),
     ) -> None:
         super().__init__(agent, spec, num_envs, seed)
-        self._env, self._time_limit = env, time_limit
+        self._env, self._time_limit, self._outcomes = env, time_limit, Outcomes(log_info)
         state, timestep = reset_graph_env(env, self._key("start", 0), num_envs)
         zeros = tf.zeros([num_envs], tf.float64)
         start = _Episodes(
@@ -90,7 +95,8 @@ class CompiledDriver(Driver):
                 self._update_totals(metrics, start, self._step)
             raise self._checks[index].error(f"(at step {before + self.num_envs:,})")
         count, *sums = tally.finished
-        totals = episode_totals(int(count), EpisodeSums(*sums))
+        self._outcomes.add_sums(tally.outcomes, int(count))
+        totals = episode_totals(int(count), EpisodeSums(*sums), self._outcomes)
         return self._step, totals | self._update_totals(metrics, start, self._step)
 
     def _run(self, until: tf.Tensor) -> tuple[Any, ...]:
@@ -103,7 +109,11 @@ class CompiledDriver(Driver):
             return step, episodes, tally, _loop(last, self._learn, first, metrics)[1]
 
         episodes = map_leaves(lambda variable: variable.read_value(), self._episodes)
-        tally = _Tally(tf.zeros([3], tf.float64), tf.constant(_NO_FAULT, tf.int64))
+        tally = _Tally(
+            finished=tf.zeros([3], tf.float64),
+            outcomes=tf.zeros([len(self._outcomes.names), 2], tf.float64),
+            fault=tf.constant(_NO_FAULT, tf.int64),
+        )
         metrics = {name: tf.zeros([], tf.float64) for name in self._update.structured_outputs}
         step, episodes, tally, metrics = _loop(
             until, cycle, self.step.read_value(), episodes, tally, metrics
@@ -145,10 +155,12 @@ class CompiledDriver(Driver):
         self._checks = checks = faults.transition_checks(self.spec, transition, stepped.checks)
         failed = faults.first_failure(checks)
         fault = tf.where_v2(failed < len(checks), step * len(checks) + failed, _NO_FAULT)
-        done = tf.cast(result.terminated | result.truncated, tf.float64)
+        ended = result.terminated | result.truncated
+        done = tf.cast(ended, tf.float64)
         finished, sums = episodes.sums.add(tf.cast(result.reward, tf.float64), done)
         tally = _Tally(
             tally.finished + tf.stack([tf.reduce_sum(part) for part in (done, *finished)]),
+            tally.outcomes + self._outcomes.sum_tensors(result.info, ended),
             tf.minimum(tally.fault, fault),
         )
         episodes = _Episodes(stepped.state, stepped.timestep, policy_state, sums)

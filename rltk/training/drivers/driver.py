@@ -9,6 +9,7 @@ import tensorflow.compat.v1 as tf
 from rltk.agents import Agent
 from rltk.envs import EnvSpec
 from rltk.envs.monitor import EpisodeSums
+from rltk.envs.outcomes import Outcomes
 from rltk.errors import not_finite
 from rltk.graph import fold_in, make_key, split_key, state_variable
 from rltk.graph.types import TensorLike
@@ -63,9 +64,10 @@ class Driver(abc.ABC):
         return fold_in(split_key(make_key(self._seed), 3)[streams.index(stream)], index)
 
 
-def episode_totals(count: int, sums: EpisodeSums) -> Totals:
+def episode_totals(count: int, sums: EpisodeSums, outcomes: Outcomes | None = None) -> Totals:
     """The metrics of `count` finished episodes."""
-    return {
+    own = {f"info/{name}": total for name, total in (outcomes.take() if outcomes else {}).items()}
+    return own | {
         "episode_return": (float(sums.total_reward), count),
         "episode_length": (float(sums.length), count),
     }

@@ -1,5 +1,7 @@
 """The host driver: any Gymnasium environment, with one session call for each step."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import tensorflow.compat.v1 as tf
 
@@ -14,7 +16,7 @@ from rltk.graph.sessions import flat_callable
 from rltk.runs.job import Totals
 from rltk.training.acting import explain_failed_act
 from rltk.training.drivers.collector import Collector
-from rltk.training.drivers.driver import Driver, episode_totals
+from rltk.training.drivers.driver import Driver
 
 # The most transitions that wait on the host before the learner sees them.
 _BLOCK_SIZE = 1024
@@ -67,9 +69,11 @@ class HostDriver(FedDriver):
     saved, so a resumed run marks the open episodes truncated and starts new ones.
     """
 
-    def __init__(self, agent: Agent, envs: HostEnvs, seed: int) -> None:
+    def __init__(
+        self, agent: Agent, envs: HostEnvs, seed: int, log_info: Sequence[str] = ()
+    ) -> None:
         super().__init__(agent, envs.spec, envs.num_envs, seed)
-        self._envs, self._collector = envs, Collector(self.policy, self.step, envs)
+        self._envs, self._collector = envs, Collector(self.policy, self.step, envs, log_info)
         self.build(self._collector.specs)
 
     def start(self, session: tf.Session) -> None:
@@ -86,7 +90,7 @@ class HostDriver(FedDriver):
             # The environment's faults come first.
             collector.monitor.review()
             raise explain_failed_act([], error) from error
-        return self.report(episode_totals(*collector.monitor.take_episodes()))
+        return self.report(collector.take_totals())
 
     def close(self) -> None:
         self._envs.close()

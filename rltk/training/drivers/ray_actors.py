@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import tensorflow.compat.v1 as tf
 from rltk.agents import Agent, ReplayLearner
 from rltk.envs.source import EnvSource
 from rltk.envs.spaces import row_specs
-from rltk.errors import UserError, warn
+from rltk.errors import UserError, collecting_warnings, warn
 from rltk.graph import Transition, make_key, state_variable
 from rltk.graph.sessions import open_session
 from rltk.runs.job import Totals, add_totals
@@ -21,7 +22,6 @@ from rltk.runs.variables import VariableStore
 from rltk.settings import ActorSettings
 from rltk.training.acting import ActingGraph, explain_failed_act
 from rltk.training.drivers.collector import Collector
-from rltk.training.drivers.driver import episode_totals
 from rltk.training.drivers.host import FedDriver
 
 _WAIT_SECONDS, _WAITS_BETWEEN_NOTICES = 0.5, 240
@@ -36,18 +36,26 @@ class Unroll(NamedTuple):
     block: Transition
     updates: int
     totals: Totals
+    warnings: list[str]
 
 
 class Actor:
     """A policy and its environments, in a process of their own."""
 
-    def start(self, agent: Agent, source: EnvSource, num_envs: int, seed: list[int]) -> None:
+    def start(
+        self,
+        agent: Agent,
+        source: EnvSource,
+        num_envs: int,
+        seed: list[int],
+        log_info: Sequence[str],
+    ) -> None:
         with tf.Graph().as_default():
             step = state_variable("step")
             policy = agent.make_policy(source.spec, step)
             self._store = VariableStore(tf.global_variables()[1:])
             self._envs = source.host_envs(num_envs, training=True)
-            self._collector = Collector(policy, step, self._envs)
+            self._collector = Collector(policy, step, self._envs, log_info)
             self._session = open_session()
             self._session.run(tf.global_variables_initializer())
             self._collector.start(self._session, np.random.default_rng(seed), seed[1])
@@ -55,11 +63,11 @@ class Actor:
     def unroll(self, weights: dict[str, np.ndarray], updates: int, start: int, stop: int) -> Unroll:
         started = time.perf_counter()
         self._store.write(self._session, weights)
-        block = self._collector.collect(start, stop)
-        totals = episode_totals(*self._collector.monitor.take_episodes())
-        return Unroll(
-            block, updates, totals | {"actor_seconds": (time.perf_counter() - started, 1)}
-        )
+        # The learner prints these, once each, and reports them in result.json.
+        with collecting_warnings(quiet=True) as warnings:
+            block = self._collector.collect(start, stop)
+        seconds = {"actor_seconds": (time.perf_counter() - started, 1)}
+        return Unroll(block, updates, self._collector.take_totals() | seconds, warnings)
 
     def close(self) -> None:
         self._envs.close()
@@ -80,7 +88,13 @@ class ActorDriver(FedDriver):
     """
 
     def __init__(
-        self, agent: Agent, source: EnvSource, num_envs: int, seed: int, settings: ActorSettings
+        self,
+        agent: Agent,
+        source: EnvSource,
+        num_envs: int,
+        seed: int,
+        settings: ActorSettings,
+        log_info: Sequence[str] = (),
     ) -> None:
         if not agent.learns_from_actors:
             raise UserError(
@@ -90,7 +104,7 @@ class ActorDriver(FedDriver):
         super().__init__(agent, source.spec, num_envs, seed)
         self._ray, self._stack = import_ray(), contextlib.ExitStack()
         self._agent, self._source, self._settings = agent, source, settings
-        self._store = VariableStore(self.policy_variables)
+        self._store, self._log_info = VariableStore(self.policy_variables), log_info
         acting = ActingGraph(self.policy, self.spec, num_envs, make_key(0), False)
         self.build(self.spec.transition(row_specs(acting.extras)))
         self._share = tf.placeholder(tf.int64, [])
@@ -147,7 +161,9 @@ class ActorDriver(FedDriver):
         kind = self._ray.remote(num_cpus=self._cpus, scheduling_strategy="SPREAD")(Actor)
         worker = _Worker(kind.remote(), number, deaths)
         seed = [self._seed, self._step, self._started]
-        started = worker.handle.start.remote(self._agent, self._source, self.num_envs, seed)
+        started = worker.handle.start.remote(
+            self._agent, self._source, self.num_envs, seed, self._log_info
+        )
         self._starting[started], self._started = worker, self._started + 1
 
     def _ask(self, worker: _Worker) -> None:
@@ -172,6 +188,8 @@ class ActorDriver(FedDriver):
             for _ in range(self._settings.queue_size):
                 self._ask(worker)
             return {}
+        for text in unroll.warnings:
+            warn(text)
         worker.deaths, lag, started = 0, self._updates - unroll.updates, time.perf_counter()
         try:
             self.feed(self._route(worker.number, unroll.block))
