@@ -28,6 +28,14 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_curves():
+    """Drawing is a tenth of a short run. Runs in processes of their own still draw."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rltk.runs.loop.draw_curve", lambda *_: None)
+        yield
+
+
 @pytest.fixture
 def session():
     """A session on a fresh default graph."""

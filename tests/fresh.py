@@ -66,6 +66,8 @@ def rerun_tests(paths, keep, folder, setup="", **environment):
 def _execute(folder, environment):
     os.environ.update(environment)
     os.chdir(folder)
+    # As in a script of its own, and not as the fork server's child.
+    multiprocessing.set_start_method(None, force=True)
     for descriptor, name in ((1, "script.out"), (2, "script.err")):
         with open(name, "w") as file:
             os.dup2(file.fileno(), descriptor)

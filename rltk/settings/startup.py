@@ -45,7 +45,9 @@ def choose_kernels(wants_onednn: bool) -> None:
 
 def quieten_tensorflow() -> None:
     """Hides TensorFlow's notices, unless the user has set its log level."""
-    if "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
-        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-        # A filter, because TensorFlow resets the level when it is imported.
-        logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
+    # absl.app would otherwise show TensorFlow's INFO records too.
+    least = logging.WARNING if "TF_CPP_MIN_LOG_LEVEL" in os.environ else logging.ERROR
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # A filter, because TensorFlow resets the level when it is imported.
+    if not (logger := logging.getLogger("tensorflow")).filters:
+        logger.addFilter(lambda record: record.levelno >= least)

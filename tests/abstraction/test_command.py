@@ -13,7 +13,6 @@ from rltk.abstraction import collect_transitions
 from rltk.abstraction.findings import Findings
 from rltk.envs import EnvSource
 from rltk.settings import EnvSettings
-from rltk.training import loop
 from tests.support import assert_same_state, call_policy, result_of
 
 SMALL = ["--hidden=32", "--latent_size=4", "--refit_steps=50", "--eval_episodes=20"]
@@ -27,7 +26,6 @@ def fit(folder, *flags):
 @pytest.fixture
 def no_pictures(monkeypatch):
     monkeypatch.setattr(Findings, "_draw", lambda *_: None)
-    monkeypatch.setattr(loop, "draw_curve", lambda *_: None)
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +64,7 @@ def test_saving_transitions_never_replaces_a_file_of_the_users(tmp_path, capsys)
     assert (tmp_path / "transitions.npz").read_bytes() == b"mine"
 
 
+@pytest.mark.slow
 def test_the_best_of_several_starts_needs_no_spare_cluster(tmp_path, no_pictures):
     flags = ["--rows=3000", "--steps=300", "--clusters=3", "--refit_steps=0", "--seed=100"]
     flags += ["--hidden=128,128", "--latent_size=32"]
@@ -107,6 +106,7 @@ def test_a_users_file_needs_no_environment_and_resumes_exactly(columns_run, tmp_
     assert_allclose(acted["q_values"], [[7.29, 7.29, 7.29, 8.1], [8.1, 8.1, 7.29, 9]], atol=0.01)
 
 
+@pytest.mark.slow
 def test_stacking_transfers_to_other_goals(tmp_path, no_pictures):
     flags = ["--flagfile=abstraction_pucks_2x2.cfg", *SMALL, "--steps=300", "--rows=2000"]
     flags += ["--image_size=8", "--filters=4", "--batch_norm", "--refresh_steps=20", "--goal_rows"]
@@ -136,6 +136,7 @@ def test_several_tasks_share_the_rows_and_each_has_its_q_values():
     assert_array_equal(reached, rows["info_next_label"])
 
 
+@pytest.mark.slow
 def test_several_tasks_are_planned_and_held_out_rows_can_differ(tmp_path, no_pictures, capsys):
     flags = ["--flagfile=abstraction_pucks_2x2.cfg", *SMALL, "--steps=200", "--limit_rows=1000"]
     flags += ["--method=gmm", "--tasks=row2, stack2", "--goals=", "--save_transitions"]

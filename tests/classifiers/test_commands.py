@@ -1,6 +1,7 @@
 """One short run of each classifier, which must learn."""
 
 import numpy as np
+import pytest
 import tensorflow.compat.v1 as tf
 from PIL import Image
 
@@ -35,6 +36,7 @@ def test_the_enas_controller_finds_better_architectures_than_chance(tmp_path):
     assert result["best_architecture"] in (tmp_path / "run/architectures.csv").read_text()
 
 
+@pytest.mark.slow
 def test_maml_beats_training_from_scratch(tmp_path):
     flags = "--image_size=12 --width=8 --ways=3 --batch_size=2 --steps=800"
     result = run(few_shot, tmp_path, flags, "--norotate", "--eval_episodes=150")

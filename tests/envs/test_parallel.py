@@ -82,9 +82,7 @@ def test_a_value_that_its_space_cannot_hold_is_refused_in_a_worker():
 
 def test_no_worker_outlives_a_killed_command(tmp_path):
     flags = "--vectorize=async --num_envs=3 --steps=1e9 --eval_episodes=2 --eval_every=0 --logdir=."
-    # A child of the tests' fork server would otherwise start another, unlike a command on Linux.
-    source = "import multiprocessing; multiprocessing.set_start_method('fork', force=True)\n"
-    source += f"from experiments.ppo import main; main({flags.split()})"
+    source = f"from experiments.ppo import main; main({flags.split()})"
     process = start_script(source, tmp_path, PYTHONPATH=str(ROOT))
     assert wait_for((tmp_path / "metrics.csv").exists, process.is_alive)
     workers = psutil.Process(process.pid).children()

@@ -8,6 +8,7 @@ from tests.fresh import run_optimized
 from tests.support import metrics_of, result_of, saved_state
 
 
+@pytest.mark.slow
 def test_only_the_recurrent_agent_solves_a_task_that_needs_memory(tmp_path):
     flags = ["--flagfile=ppo_recall.cfg", '--env_kwargs={"delay": 3}', "--steps=40000"]
     run_optimized(ppo, [*flags, f"--logdir={tmp_path / 'lstm'}"], tmp_path)

@@ -57,6 +57,7 @@ def test_recurrent_methods_remember_and_predict(tmp_path, method):
         assert (float(last["accuracy_opponent_0"]), float(last["q_weight"])) == (1, 10)
 
 
+@pytest.mark.slow
 def test_compiled_dpiqn_learns_to_predict_the_scripted_player(tmp_path):
     flags = ["--steps=48000", "--num_envs=16", "--train_every=32", "--learning_rate=0.005"]
     assert dpiqn.main([f"--logdir={tmp_path}", *SMALL, *flags, "--eval_episodes=1"]) == 0
@@ -67,6 +68,7 @@ def test_compiled_dpiqn_learns_to_predict_the_scripted_player(tmp_path):
     assert float(metrics_of(tmp_path)[-1]["accuracy_opponent_0"]) > commonest + 0.15
 
 
+@pytest.mark.slow
 def test_two_a_side_from_pixels(tmp_path):
     flags = ["--env=rltk/Soccer2v2-v0", '--env_kwargs={"observation": "pixels"}', "--driver=host"]
     flags += ["--steps=72", "--batch_size=2", "--replay_size=100", "--eval_episodes=1"]

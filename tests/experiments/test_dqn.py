@@ -23,6 +23,7 @@ def train(folder, *flags):
     return result_of(folder)
 
 
+@pytest.mark.slow
 def test_the_default_flags_learn_cartpole(tmp_path):
     assert dqn.main([f"--logdir={tmp_path}", "--steps=60000"]) == 0
     # A diverged policy always pushes one way, and scores about 10.

@@ -45,12 +45,6 @@ ACTIONS |= {"ppo": "multi", "npg": "multi"}
 COMPOSITE = {"recurrent ppo": "mixed", "impala": "mixed", "trpo": "mixed", "td": "binary"}
 
 
-@pytest.fixture(autouse=True)
-def skip_curves(monkeypatch):
-    """Drawing is the same for every agent, and a tenth of a short run."""
-    monkeypatch.setattr("rltk.runs.loop.draw_curve", lambda *_: None)
-
-
 def run(agent, folder, env, actions, *flags):
     command, *own = AGENTS[agent].split()
     common = ["--hidden=16", "--eval_every=0", "--eval_episodes=1", f"--logdir={folder}"]

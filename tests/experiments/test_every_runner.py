@@ -16,15 +16,17 @@ from tests.stored.runs import FLAGS, STEPS, STORED, command, write_inputs
 from tests.support import metrics_of, result_of, run_python, saved_state
 
 every_runner = pytest.mark.parametrize("name", FLAGS)
+QUICK = ("dqn", "sac", "gmm", "swarm")
 # The defaults, cut short. `python -m benchmarks.defaults` runs them whole.
 SHORT = "--steps=2 --eval_episodes=2 --eval_max_steps=3 --eval_attack_steps=1 --eval_restarts=1"
 SHORT += " --sample_length=3 --refit_steps=2 --rows=200 --oracle_examples=100"
+# test_every_agent.py compiles each agent.
+SHORT += " --driver=host"
 
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rltk.runs.loop.draw_curve", lambda *_: None)
 
 
 def test_every_runner_is_listed_and_stored():
@@ -71,6 +73,8 @@ def test_a_bad_flag_gives_one_line_and_no_folder(name, flag, message, capsys):
 @every_runner
 def test_the_defaults_run_and_record_their_flags(name, capsys, monkeypatch):
     monkeypatch.setattr("rltk.data.photos._COUNTS", (64, 32, 32))
+    monkeypatch.setattr("rltk.sequences.seqgan_job._SAMPLES", 1024)
+    monkeypatch.setattr("rltk.sequences.seqgan_job._BISECTIONS", 1)
     monkeypatch.setattr("pydoc_data.topics.topics", {"if": topics["if"] + topics["for"]})
     assert command(name)(["--dry_run"]) == 0
     known = capsys.readouterr().out
@@ -82,7 +86,12 @@ def test_the_defaults_run_and_record_their_flags(name, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "stored", sorted(STORED.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+    "stored",
+    [
+        pytest.param(path, marks=() if path.name in QUICK else pytest.mark.slow)
+        for path in sorted(STORED.glob("format-*/*"))
+    ],
+    ids=lambda path: f"{path.parent.name}-{path.name}",
 )
 def test_a_released_run_resumes_and_its_state_is_all_in_the_checkpoint(stored, tmp_path, capsys):
     name, folder = stored.name, shutil.copytree(stored, tmp_path / "run")

@@ -23,6 +23,7 @@ def first_step(folder, observation, earlier, **inputs):
     return call_policy(folder, observation=observation, first=first, state=earlier, **inputs)
 
 
+@pytest.mark.slow
 def test_compiled_rainbow_uses_its_history_and_is_scored_with_random_actions(tmp_path, capsys):
     flags = ["--env=rltk.envs:Recall", '--env_kwargs={"cues": 3, "delay": 2}', *RAINBOW]
     flags += ["--head=c51", "--value_min=0", "--value_max=1", "--gamma=0.7", "--epsilon=0.3"]
@@ -56,6 +57,7 @@ def test_host_rainbow_with_quantiles_bootstraps_at_time_limits(tmp_path):
     assert f"{layer}/w/histogram" in logged and f"{layer}/b/histogram" not in logged
 
 
+@pytest.mark.slow
 def test_pong_trains_resumes_and_exports_with_replay_saved_in_slices(tmp_path, capsys):
     flags = ["--flagfile=dqn_atari_pong.cfg", "--noonednn", "--threads=1", *SMALL]
     flags += ["--replay_size=3000", "--batch_size=2", "--train_every=20", "--checkpoint_every=150"]

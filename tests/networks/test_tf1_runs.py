@@ -49,6 +49,7 @@ def test_batch_norm_and_dropout_train_resume_and_export(tmp_path, driver):
         (sac, "Subclass", [*REPLAY, "--driver=host"]),
     ],
 )
+@pytest.mark.slow
 def test_every_weight_is_trained_and_exported(tmp_path, command, network, flags):
     state = train(command, tmp_path, NETWORK + network, "--steps=64", *flags)
     moments = [value for name, value in state.items() if name.endswith("kernel/Adam")]

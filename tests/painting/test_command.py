@@ -42,6 +42,7 @@ def test_a_trained_agent_beats_every_baseline(tmp_path, pictures):
     assert result["mse"] < min(baselines) / 2
 
 
+@pytest.mark.slow
 def test_pretraining_beats_a_constant_and_saves_its_actor(tmp_path, capsys):
     flags = ["--flagfile=paint_pretrain.cfg", *SMALL, "--batch_size=32"]
     run(tmp_path, *flags, "--steps=200")
@@ -53,6 +54,7 @@ def test_pretraining_beats_a_constant_and_saves_its_actor(tmp_path, capsys):
     assert "needs --brush=rectangle" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_renderer_is_learned_from_nothing_and_serves_an_adversarial_run(tmp_path, pictures):
     run(tmp_path / "renderer", *DISCS, "--mode=renderer", "--steps=400", "--learning_rate=0.002")
     result = result_of(tmp_path / "renderer")
@@ -79,6 +81,7 @@ def brightness(images):
     return tf.numpy_function(lambda x: x.sum(-1), [images], tf.float32)
 
 
+@pytest.mark.slow
 def test_a_users_brush_and_numpy_mask_train_and_paint_within_their_width(tmp_path, pictures):
     flags = [*DISCS, f"--brush={__name__}:Bar", f"--mask={__name__}:brightness", "--mask_input"]
     flags += ["--widths=0.25", "--episode_length=1", "--steps=2"]

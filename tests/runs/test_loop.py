@@ -18,13 +18,8 @@ from tests.runs.toy import Toy, ToySettings, everything_in, train
 from tests.support import metrics_of, result_of, saved_state
 
 
-@pytest.fixture(autouse=True)
-def no_curve(monkeypatch):
-    monkeypatch.setattr("rltk.runs.loop.draw_curve", lambda *_: None)
-
-
 @pytest.fixture
-def folder(tmp_path, no_curve):
+def folder(tmp_path):
     assert train(tmp_path) == 0
     return tmp_path
 

@@ -105,6 +105,8 @@ class Learner:
         own = [f"--logdir={home / 'run'}", f'--env_kwargs={{"folder": "{signs}"}}']
         source = LEARN.format([*IMPALA.split(), *own, *flags])
         variables = {name: os.environ[name] for name in ("HOME", "MPLCONFIGDIR")}
+        # Otherwise orphaned workers wait a minute for their head to come back.
+        variables["RAY_gcs_rpc_server_reconnect_timeout_s"] = "10"
         process = start_script(source, home, PYTHONPATH=str(ROOT), **variables)
         self.kill, self.terminate = process.kill, process.terminate
         self._home, self._process = home, process

@@ -25,8 +25,8 @@ def run(folder, *flags):
 
 
 def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):
-    flags = [*FLAGS, "--steps=300000", "--num_envs=3", "--train_every=30", "--keep_best"]
-    flags += ["--eval_every=50000"]
+    flags = [*FLAGS, "--steps=90000", "--num_envs=3", "--train_every=30", "--keep_best"]
+    flags += ["--eval_every=15000"]
     broken, whole = tmp_path / "broken", tmp_path / "whole"
     words = [*flags, f"--logdir={broken}", "--checkpoint_every=1111"]
     script = f"from experiments import dqn; raise SystemExit(dqn.main({words}))"
@@ -41,8 +41,8 @@ def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):
         assert process.exitcode == status
     step = int(saved_state(broken)["step"])
     assert f"Stopped and saved at step {step:,}" in output_of(tmp_path)[1]
-    assert 0 < step < 200_000
-    assert run(broken, *flags, "--steps=200001", "--log_every=777") == 0
+    assert 0 < step < 60_000
+    assert run(broken, *flags, "--steps=60001", "--log_every=777") == 0
     assert run(broken, *flags) == run(whole, *flags) == 0
     assert_same_state(broken, whole)
     steps = [int(row["step"]) for row in metrics_of(broken)]
