@@ -9,10 +9,17 @@ from tests.support import ROOT
 
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TRAINS_AGENTS = ("control.md", "extending.md")
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, marks=pytest.mark.slow if page.name in TRAINS_AGENTS else ())
+        for page in PAGES
+        if BLOCK.search(page.read_text())
+    ],
+    ids=lambda page: page.name,
 )
 def test_examples_run(page, tmp_path):
     run_script("\n".join(BLOCK.findall(page.read_text())), tmp_path)

@@ -1,15 +1,15 @@
-"""The classifiers in a run folder."""
+"""The classifiers in a run folder.
+
+A job is imported only after its data are read, so that a wrong path need not wait for TensorFlow.
+"""
 
 import dataclasses
 from typing import Any
 
-from rltk.classifiers.adversarial_job import AdversarialJob
-from rltk.classifiers.enas_job import ENASJob
-from rltk.classifiers.few_shot_job import FewShotJob
+from rltk import runs
 from rltk.classifiers.settings import AdversarialSettings, ENASSettings, FewShotSettings
 from rltk.data.labelled import default_classes, load_classes
 from rltk.errors import collecting_warnings
-from rltk.runs import run_job
 from rltk.settings import RunSettings
 from rltk.settings.resuming import resumed
 
@@ -20,7 +20,11 @@ def train_adversarial(run: RunSettings, settings: AdversarialSettings) -> dict[s
     run, settings = resumed(run, settings)
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
-    return run_job("adversarial", lambda: AdversarialJob(data, settings, run.seed), run, [settings])
+    from rltk.classifiers.adversarial_job import AdversarialJob
+
+    return runs.run_job(
+        "adversarial", lambda: AdversarialJob(data, settings, run.seed), run, [settings]
+    )
 
 
 @collecting_warnings()
@@ -29,7 +33,9 @@ def train_enas(run: RunSettings, settings: ENASSettings) -> dict[str, Any]:
     run, settings = resumed(run, settings)
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
-    return run_job("enas", lambda: ENASJob(data, settings, run.seed), run, [settings])
+    from rltk.classifiers.enas_job import ENASJob
+
+    return runs.run_job("enas", lambda: ENASJob(data, settings, run.seed), run, [settings])
 
 
 @collecting_warnings()
@@ -39,4 +45,8 @@ def train_few_shot(run: RunSettings, settings: FewShotSettings) -> dict[str, Any
     settings = dataclasses.replace(settings, data=settings.data or default_classes())
     data = load_classes(settings.data, settings.image_size)
     test = load_classes(settings.test_data, settings.image_size) if settings.test_data else None
-    return run_job("few_shot", lambda: FewShotJob(data, settings, run.seed, test), run, [settings])
+    from rltk.classifiers.few_shot_job import FewShotJob
+
+    return runs.run_job(
+        "few_shot", lambda: FewShotJob(data, settings, run.seed, test), run, [settings]
+    )

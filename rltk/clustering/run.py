@@ -1,4 +1,7 @@
-"""The mixture and the autoencoder in a run folder."""
+"""The mixture and the autoencoder in a run folder.
+
+A job is imported only after its data are read, so that a wrong path need not wait for TensorFlow.
+"""
 
 import dataclasses
 import sys
@@ -6,16 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from rltk import data
-from rltk.clustering.gmm_job import GMMJob
+from rltk import data, runs
 from rltk.clustering.gmm_settings import GMMSettings
-from rltk.clustering.vq_job import VQJob
 from rltk.clustering.vq_settings import VQSettings
 from rltk.data.builtin import builtin_name, make_clusters, make_shapes
 from rltk.data.labelled import default_classes
 from rltk.errors import UserError, collecting_warnings
 from rltk.files import user_path
-from rltk.runs import run_job
 from rltk.settings import RunSettings
 from rltk.settings.resuming import resumed
 from rltk.settings.values import names_in
@@ -26,7 +26,9 @@ def train_gmm(run: RunSettings, settings: GMMSettings) -> dict[str, Any]:
     """Fits a mixture of diagonal Gaussians to `settings.data` by EM. Returns result.json."""
     run, settings = resumed(run, settings)
     points = _load_points(settings)
-    return run_job("gmm", lambda: GMMJob(points, settings, run.seed), run, [settings])
+    from rltk.clustering.gmm_job import GMMJob
+
+    return runs.run_job("gmm", lambda: GMMJob(points, settings, run.seed), run, [settings])
 
 
 @collecting_warnings()
@@ -38,7 +40,9 @@ def train_vq(run: RunSettings, settings: VQSettings) -> dict[str, Any]:
         if settings.data == "shapes":
             print('Using drawn shapes, since MNIST needs the "data" extra.', file=sys.stderr)
     images = data.split_rows(_load_images(settings))
-    return run_job("vq", lambda: VQJob(images, settings, run.seed), run, [settings])
+    from rltk.clustering.vq_job import VQJob
+
+    return runs.run_job("vq", lambda: VQJob(images, settings, run.seed), run, [settings])
 
 
 def _load_points(settings: GMMSettings) -> data.Points:

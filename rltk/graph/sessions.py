@@ -33,7 +33,8 @@ def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
     ops = tf.get_default_graph().get_operations()
     devices = [tf.DeviceSpec.from_string(name) for name in {op.device for op in ops}]
     cpus = 1 + max((x.device_index or 0 for x in devices if x.device_type == "CPU"), default=0)
-    config.device_count["CPU"] = cpus
+    if cpus > 1:
+        config.device_count["CPU"] = cpus
     if any(device.device_type not in (None, "CPU") for device in devices):
         # Some ops have no GPU kernel, such as those of int32 variables.
         config.allow_soft_placement = config.gpu_options.allow_growth = True

@@ -1,13 +1,14 @@
-"""The generators in a run folder."""
+"""The generators in a run folder.
+
+A job is imported only after its data are read, so that a wrong path need not wait for TensorFlow.
+"""
 
 from typing import Any
 
+from rltk import runs
 from rltk.data.text import python_manual, read_corpus
 from rltk.errors import collecting_warnings
 from rltk.files import user_paths
-from rltk.runs import run_job
-from rltk.sequences.char_rnn_job import CharRNNJob
-from rltk.sequences.seqgan_job import SeqGANJob
 from rltk.sequences.settings import CharRNNSettings, SeqGANSettings
 from rltk.settings import RunSettings
 from rltk.settings.resuming import resumed
@@ -19,7 +20,9 @@ def train_char_rnn(run: RunSettings, settings: CharRNNSettings) -> dict[str, Any
     run, settings = resumed(run, settings)
     paths = user_paths(settings.data)
     text = read_corpus(paths, settings.encoding) if paths else python_manual()
-    return run_job("char_rnn", lambda: CharRNNJob(text, settings, run.seed), run, [settings])
+    from rltk.sequences.char_rnn_job import CharRNNJob
+
+    return runs.run_job("char_rnn", lambda: CharRNNJob(text, settings, run.seed), run, [settings])
 
 
 @collecting_warnings()
@@ -30,4 +33,6 @@ def train_seqgan(run: RunSettings, settings: SeqGANSettings) -> dict[str, Any]:
     if paths := user_paths(settings.data):
         text = read_corpus(paths, settings.encoding)
         lines = [words for line in text.split("\n") if (words := line.split())]
-    return run_job("seqgan", lambda: SeqGANJob(lines, settings, run.seed), run, [settings])
+    from rltk.sequences.seqgan_job import SeqGANJob
+
+    return runs.run_job("seqgan", lambda: SeqGANJob(lines, settings, run.seed), run, [settings])

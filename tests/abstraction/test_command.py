@@ -77,6 +77,7 @@ def test_gradients_alone_teach_the_hmm_its_transitions(tmp_path, no_pictures):
     assert fit(tmp_path, *flags)["transition_accuracy"] > 0.95
 
 
+@pytest.mark.slow
 def test_a_users_file_needs_no_environment_and_resumes_exactly(columns_run, tmp_path, no_pictures):
     rows = data.read_transitions(columns_run / "transitions.npz")
     own = {name: rows[name][:60] for name in ("action", "reward", "terminated")}

@@ -35,6 +35,7 @@ def test_each_mode_learns_the_shapes_that_stand_in_for_mnist(
     assert all((tmp_path / name).exists() for name in ("reconstructions.png", "code_use.png"))
 
 
+@pytest.mark.slow
 def test_a_small_colour_folder_resumes_exactly_until_it_changes(tmp_path, capsys):
     folder = tmp_path / "images"
     folder.mkdir()
@@ -72,6 +73,7 @@ def quantized_network(observation, num_outputs, is_training, key):
     return snt.Linear(num_outputs)(code.quantized)
 
 
+@pytest.mark.slow
 def test_a_quantiser_learns_inside_an_agent(tmp_path):
     """The example in docs/extending.md does the same under the compiled driver."""
     flags = [f"--logdir={tmp_path}", "--driver=host", "--env=tests.support:Chain"]

@@ -74,6 +74,7 @@ def test_compiled_results_match_eager_mode(setting, title):
     assert_matches_eager_mode(setting.run(CASES[title]), title, setting)
 
 
+@pytest.mark.slow
 def test_results_match_without_v2_behaviour_and_draw_no_warning(tmp_path):
     script = "from tests.conformance import modes; modes.save_without_v2_behaviour('results.npz')"
     _, log = run_script(script, tmp_path)

@@ -11,11 +11,10 @@ from PIL import Image
 from benchmarks.soccer_reference import Duel, Rules
 from benchmarks.soccer_rules import make_player, play_games
 from experiments import dqn, evaluate
-from rltk.envs import EnvSource, Soccer, SoccerState
+from rltk.envs import EnvSource, Soccer, SoccerState, adapter
 from rltk.errors import UserError
 from rltk.graph.nests import leaves, map_leaves
 from rltk.settings import EnvSettings
-from rltk.training import graph_env
 from tests.support import result_of
 
 RIGHT, UP, LEFT, DOWN, STAND = range(5)
@@ -242,8 +241,8 @@ def walk_up(envs, seed, steps=30):
 
 
 def test_adapters_share_one_session_and_keep_their_own_seeds(monkeypatch):
-    sessions, open_session = [], graph_env.open_session
-    monkeypatch.setattr(graph_env, "open_session", lambda: sessions.append(1) or open_session())
+    sessions, open_session = [], adapter.open_session
+    monkeypatch.setattr(adapter, "open_session", lambda: sessions.append(1) or open_session())
     source = EnvSource(EnvSettings(env="rltk.envs:Soccer"))
     three = walk_up(source.host_envs(3), seed=5)[-1].timestep[0]
     np.testing.assert_array_equal(three[2:], walk_up(source.host_envs(1), seed=7)[-1].timestep[0])

@@ -35,6 +35,9 @@ def exported(folder, spec, action=0):
 class Idle:
     """An actor that needs no session."""
 
+    def seed(self, seed):
+        pass
+
     def initial_state(self, batch_size):
         return []
 
@@ -187,7 +190,7 @@ def test_a_policy_without_a_record_never_plays_outside_the_space(tmp_path, monke
             return super().step(action)[0], action[0], True, False, {}
 
     with monkeypatch.context() as patch:
-        patch.setattr(acting, "_SPACES", "unread")
+        patch.setattr(acting, "SPACES", "unread")
         discrete = exported(tmp_path / "a", EnvSpec(Case("").space, spaces.Discrete(5)), 4)
         box = exported(tmp_path / "b", EnvSpec(Case("").space, spaces.Box(-2, 2)), [2.0])
     assert score_policy(discrete, source_of(lambda: playing(spaces.Discrete(5))), 1) == [LENGTH]

@@ -154,6 +154,7 @@ print(total / 12)
 """
 
 
+@pytest.mark.slow
 def test_the_exported_policy_plays_the_same_without_rltk(cartpole):
     out, _ = run_python("-c", PLAIN_TF2, cartpole / "policy")
     assert float(out) == pytest.approx(result_of(cartpole)["eval_return_mean"])
@@ -201,6 +202,7 @@ def test_help_and_flag_errors_do_not_import_tensorflow():
     assert "--updates_per_train=1" in run_python("-c", code)[0]
 
 
+@pytest.mark.slow
 def test_the_script_works_beside_a_users_own_experiments_package(tmp_path):
     (tmp_path / "experiments").mkdir()
     (tmp_path / "experiments/__init__.py").write_text("from tests.support import sonnet_function")

@@ -29,8 +29,8 @@ AGENTS = {
     "td3": f"td3 {REPLAY} --target_tau=0.1",
     "ddpg": f"ddpg {REPLAY} --target_tau=0.1",
 }
-# Between them, these three have replay, a rollout, memory and every kind of variable.
-QUICK = ("dqn", "recurrent ppo", "sac")
+# One of each family.
+QUICK = ("dqn", "ppo", "sac")
 every_agent = pytest.mark.parametrize(
     "agent",
     [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in AGENTS],

@@ -91,6 +91,7 @@ def test_a_users_brush_and_numpy_mask_train_and_paint_within_their_width(tmp_pat
     assert painting.strokes[:, 2].max() == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 def test_the_shipped_actor_paints_a_picture_of_any_size(tmp_path):
     assert SHIPPED_ACTOR.stat().st_size < 5e6
     image = Image.fromarray(skimage.data.astronaut()[:250, 100:]).resize((83, 51))

@@ -6,9 +6,8 @@ import tensorflow.compat.v1 as tf
 
 from rltk.errors import NotFiniteError, UserError
 from rltk.graph import batched_index, state_variable
-from rltk.runs import SupervisedJob, run_job
+from rltk.runs import SupervisedJob, loop, run_job
 from rltk.settings import RunSettings
-from rltk.training import loop
 from tests.support import assert_same_state, contents, metrics_of, saved_state
 
 EXAMPLES = {"x": np.arange(1.0, 11), "y": 3 * np.arange(1.0, 11)}

@@ -24,6 +24,7 @@ def run(folder, *flags):
     return dqn.main([f"--logdir={folder}", *FLAGS, *flags])
 
 
+@pytest.mark.slow
 def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):
     flags = [*FLAGS, "--steps=90000", "--num_envs=3", "--train_every=30", "--keep_best"]
     flags += ["--eval_every=15000"]
@@ -50,6 +51,7 @@ def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):
     assert len(list(broken.glob("checkpoints/*"))) == 2
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_a_host_run_that_another_process_repeats(tmp_path):
     folder, env = tmp_path / "stopped", "--env=tests.support:in_processes"
     process = start_python("-m", "experiments.dqn", *FLAGS, *HOST, env, f"--logdir={folder}")
