@@ -15,7 +15,7 @@ main = AgentCommand(
     SACSettings,
     about=__doc__,
     has_actors=True,
-    defaults={"env": "Pendulum-v1", "steps": 30_000},
+    defaults={"env": "Pendulum-v1", "steps": 30_000, "frame_replay": True},
 )
 
 if __name__ == "__main__":

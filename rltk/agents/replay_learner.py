@@ -16,6 +16,7 @@ from rltk.graph import Transition, split_key
 from rltk.graph.nests import leaves
 from rltk.graph.types import TensorLike
 from rltk.replay import FrameSource, ReplayBatch, ReplaySource, UniformSource
+from rltk.replay.sources import needs_frames
 from rltk.returns import clip_rewards
 from rltk.settings.learning import ReplaySettings
 
@@ -23,7 +24,7 @@ SettingsType = TypeVar("SettingsType", bound=ReplaySettings)
 
 
 class TDLoss(NamedTuple):
-    """The `[N]` `loss`, the `[N]` `td_error` whose size sets priorities, and `metrics` to log."""
+    """The `[N]` `loss`, the `[N]` `td_error` whose size sets priorities, and scalar `metrics`."""
 
     loss: tf.Tensor
     td_error: tf.Tensor
@@ -76,8 +77,7 @@ class ReplayAgent(StandardAgent[SettingsType]):
         """Builds the replay that the settings ask for."""
         settings = self.settings
         has_images = any(part.shape.rank > 1 for part in leaves(spec.timestep().observation))
-        links_steps = settings.history > 1 or settings.n_step > 1
-        if links_steps or settings.prioritized or (has_images and settings.frame_replay):
+        if needs_frames(settings) or (has_images and getattr(settings, "frame_replay", True)):
             return FrameSource(settings, spec.transition(), num_envs, step, self.actors)
         # For small vectors, storing each observation twice is the faster way.
         return UniformSource(settings, spec.transition(), num_envs)

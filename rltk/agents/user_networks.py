@@ -79,6 +79,8 @@ def _call(label: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -
         cause = buried.cause_message.splitlines()[0] if buried else describe_failure(error)
         if not _takes(function, *args, **kwargs):
             cause = f"{cause}. {_EXPECTED}"
+        elif "invalid state" in cause:
+            cause = "its layers belong to another graph; build them inside the function"
         elif "Keras 3" in cause or _comes_from_keras_3(error):
             cause = f"{cause}. {keras_layers.KERAS_3_ADVICE}"
         raise UserError(f"the network {label} cannot be built: {cause}") from error

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from rltk.errors import UserError
 from rltk.graph import Transition, checked_arguments, schedule, state_variable
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
@@ -22,7 +23,7 @@ _LEAST_ERROR = 1e-6
 class ReplayBatch(NamedTuple):
     """`B` samples, with the environment's own observations and actions.
 
-    They make `N = B * U` rows, where `U` is the settings' `trained_steps`, usually 1.
+    They make `N = B * U` rows, where `U` is the trained steps of a sample, usually 1.
 
     Attributes:
         observation: `[B, ...]`; with a `history` above 1, `[B, H, ...]`, oldest first.
@@ -92,6 +93,10 @@ class UniformSource(ReplaySource):
     max_actors = math.inf
 
     def __init__(self, settings: ReplaySettings, specs: Transition, num_envs: int) -> None:
+        if needs_frames(settings):
+            raise UserError(
+                "UniformSource cannot give --n_step, --prioritized or --history; use a FrameSource"
+            )
         self.settings = settings
         self.buffer = Replay(_row(specs, specs.reward), settings.replay_size, num_envs)
 
@@ -109,7 +114,7 @@ class FrameSource(ReplaySource):
     """Histories, n-step returns and priorities, from a `FrameReplay` kept as `buffer`.
 
     Args:
-        settings: Also gives `n_step`, `history`, `trained_steps`, and those of priorities.
+        settings: Also gives `n_step`, `replay_window`, and those of priorities.
         specs: As for `UniformSource`.
         num_envs: Environments in a block.
         step: The count of environment steps, for the schedule of `importance_exponent`.
@@ -127,7 +132,8 @@ class FrameSource(ReplaySource):
         self.settings, self.max_actors = settings, actors
         self._num_envs, self._step = num_envs, step
         streams = actors * num_envs
-        self.buffer = FrameReplay(specs, settings.replay_size, streams, history=settings.history)
+        history, self._trained_steps = settings.replay_window()
+        self.buffer = FrameReplay(specs, settings.replay_size, streams, history=history)
         self._actor = state_variable("replay_actor", local=True) if actors > 1 else None
 
     def add(self, transitions: Transition) -> tf.Operation:
@@ -140,7 +146,7 @@ class FrameSource(ReplaySource):
         return tf.no_op() if self._actor is None else self._actor.assign(actor, read_value=False)
 
     def sample(self, key: TensorLike) -> ReplayBatch:
-        settings, steps = self.settings, self.settings.trained_steps
+        settings, steps = self.settings, self._trained_steps
         indices = self.buffer.sample(settings.batch_size, key)
         window = self.buffer.read(indices, settings.gamma, n_step=settings.n_step, steps=steps)
         weights = tf.ones_like(window.reward)
@@ -148,7 +154,7 @@ class FrameSource(ReplaySource):
             exponent = schedule(self._step, settings.importance_exponent)
             weights *= importance_weights(self.buffer.priorities(indices), exponent)[:, None]
         states = window.observation, window.next_observation
-        if settings.history == 1:
+        if self.buffer.history == 1:
             states = map_leaves(lambda frames: tf.squeeze(frames, 1), states)
         return ReplayBatch(
             observation=states[0],
@@ -168,7 +174,7 @@ class FrameSource(ReplaySource):
             return tf.no_op()
         errors = tf.abs(td_errors)
         if batch.valid is not None:
-            shape = [-1, self.settings.trained_steps]
+            shape = [-1, self._trained_steps]
             errors = _valid_mean(tf.reshape(errors, shape), tf.reshape(batch.valid, shape))
         # A loss that is not finite is reported as such, and must not be blamed on replay.
         errors = tf.where_v2(tf.is_finite(errors), errors, 0.0) + _LEAST_ERROR
@@ -176,6 +182,11 @@ class FrameSource(ReplaySource):
         with tf.control_dependencies([tf.convert_to_tensor(batch.weights)]):
             priorities = errors**self.settings.priority_exponent
             return self.buffer.set_priorities(batch.indices, priorities)
+
+
+def needs_frames(settings: ReplaySettings) -> bool:
+    """Whether the settings ask for more than a `UniformSource` gives."""
+    return settings.replay_window() != (1, 1) or settings.n_step > 1 or settings.prioritized
 
 
 def _row(transition: Transition, discount: TensorLike) -> ReplayBatch:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rltk.errors import UserError, warn
 from rltk.settings import Schedule, Settings
-from rltk.settings.resuming import value_before
+from rltk.settings.base import value_before
 from rltk.settings.values import format_value, parse_value
 
 # Not every rate is a learning rate: a user's `dropout_rate` may well be 0.

@@ -169,7 +169,7 @@ class OffPolicySettings(ReplaySettings, batch_size=256, train_every=1, max_grad_
         0.005, "Share of the online weights that each target update takes.", above=0, maximum=1
     )
     frame_replay: bool = setting(
-        True,
+        False,
         "Store each image once, not twice. --n_step and --prioritized always do.",
         before=False,
     )

@@ -48,6 +48,12 @@ def setting(
     return dataclasses.field(default_factory=lambda: copy.copy(default), metadata=metadata)
 
 
+def value_before(field: dataclasses.Field) -> Any:
+    """The value that `field` has in a run from before it existed."""
+    before = field.metadata["before"]
+    return field.metadata["default"] if before is None else before
+
+
 def read_setting(field: dataclasses.Field, text: str) -> Any:
     """The value that `text` gives `field`, or a `ValueError` that says why it gives none."""
     value = parse_value(field.type, text)
@@ -73,6 +79,9 @@ class Settings:
     keywords change inherited defaults: `class Short(RunSettings, steps=100)`.
     """
 
+    # A slot keeps `vars(settings)` to the fields.
+    __slots__ = ("__dict__", "__weakref__", _GIVEN)
+
     def __init_subclass__(cls, **defaults: Any) -> None:
         inherited = {field.name: field for field in dataclasses.fields(cls)}
         for name, default in defaults.items():
@@ -84,6 +93,14 @@ class Settings:
         settings = super().__new__(cls)
         object.__setattr__(settings, _GIVEN, frozenset(given))
         return settings
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {_GIVEN: given_fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        older = {field.name: value_before(field) for field in dataclasses.fields(self)}
+        for name, value in (older | {_GIVEN: frozenset(state)} | state).items():
+            object.__setattr__(self, name, value)
 
     @classmethod
     def with_defaults(cls, **defaults: Any) -> type[Self]:
@@ -103,4 +120,4 @@ class Settings:
 
 def given_fields(settings: Settings) -> frozenset[str]:
     """The names of the fields that were passed to the constructor, not left to their default."""
-    return vars(settings)[_GIVEN]
+    return getattr(settings, _GIVEN)

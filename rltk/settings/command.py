@@ -1,12 +1,13 @@
 """The frame around every command: absl.app, help, plain errors and exit statuses."""
 
 import contextlib
+import pkgutil
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsIndex
 
 from absl import app, flags
 
@@ -50,6 +51,16 @@ class Command:
         self.groups = tuple(groups)
         self._run, self._about = run, (about or "").strip()
         self._recipes, self._takes_arguments = recipes, takes_arguments
+
+    __name__ = "main"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A shipped command goes to another process by name, as a function does."""
+        for name, module in list(sys.modules.items()):
+            is_shipped = name.startswith("experiments.")
+            if is_shipped and getattr(module, "main", None) is self:
+                return pkgutil.resolve_name, (f"{name}:main",)
+        return super().__reduce_ex__(protocol)
 
     def __call__(self, argv: Sequence[str] | None = None) -> int:
         """Runs, and returns 0, or 2 after a `UserError`, or 128 + the signal that stopped it.

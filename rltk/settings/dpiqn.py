@@ -51,6 +51,9 @@ class DPIQNSettings(DQNSettings, history=4, batch_size=32):
         """Whether the method reads its history one frame at a time."""
         return self.method in ("drpiqn", "drqn")
 
+    def replay_window(self) -> tuple[int, int]:
+        return self.history, self.trained_steps
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.is_recurrent and self.history > _LONGEST_WINDOW:

@@ -41,6 +41,9 @@ class DQNSettings(ReplaySettings):
     value_min: float = setting(-10.0, "The lowest atom.", needs="head=c51")
     value_max: float = setting(10.0, "The highest atom.", needs="head=c51")
 
+    def replay_window(self) -> tuple[int, int]:
+        return self.history, 1
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.value_min >= self.value_max:

@@ -44,10 +44,12 @@ class Expansion:
         self.arguments: list[str] = []
         words = list(argv)
         while words and (word := words.pop(0)) != "--":
-            if not word.startswith("-"):
+            if word == "-" or not word.startswith("-"):
                 self.arguments.append(word)
                 continue
             spelling, sign, text = word.lstrip("-").partition("=")
+            if not spelling:
+                raise UserError(f"stray word {word!r}; write flags as --name=value")
             value = text if sign else self._take_value(self._resolve(spelling)[0], words)
             self.mentions += self._expand(spelling, value, "", [])
         self.arguments += words

@@ -94,10 +94,9 @@ class ReplaySettings(LearningSettings):
         "", "An .npz file of transitions, such as experiments.swarm writes, to start replay with."
     )
 
-    # Replay reads these too. An agent that supports other values declares them as settings.
-    history = 1
-    trained_steps = 1
-    frame_replay = True
+    def replay_window(self) -> tuple[int, int]:
+        """The frames in one sample's state, and how many of its steps are trained on."""
+        return 1, 1
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from rltk.errors import UserError, warn
 from rltk.files import user_path
-from rltk.settings.base import Settings, given_fields, read_setting
+from rltk.settings.base import Settings, given_fields, read_setting, value_before
 from rltk.settings.flagfile import read_flagfile
 from rltk.settings.flags import CommandLine
 from rltk.settings.runs import RunSettings
@@ -32,12 +32,6 @@ def resumable_flags(folder: Path) -> dict[str, str]:
         # The checkpoint holds the flags too, so the run is still refused if they differ.
         warn(f"{error}; the flags that are not given take their defaults")
         return {}
-
-
-def value_before(field: dataclasses.Field) -> Any:
-    """The value that `field` has in a run from before it existed."""
-    before = field.metadata["before"]
-    return field.metadata["default"] if before is None else before
 
 
 def keep_stored_values(line: CommandLine, stored: Mapping[str, str]) -> list[str]:
@@ -64,22 +58,27 @@ def keep_stored_values(line: CommandLine, stored: Mapping[str, str]) -> list[str
     return overruled
 
 
-def as_stored(settings: Group, logdir: str) -> Group:
+def as_stored(settings: Group, logdir: str, only_new: bool = False) -> Group:
     """`settings`, with the values of the run in `logdir` where the caller left a default.
 
-    This is for callers in Python. A field that may change on resuming is never replaced.
+    This is for callers in Python. A field that may change on resuming is never replaced. With
+    `only_new`, neither is any that the run has recorded.
     """
     stored, kept = resumable_flags(user_path(logdir)) if logdir else {}, {}
     for field in dataclasses.fields(settings) if stored else ():
-        if field.name not in given_fields(settings) and not field.metadata["may_change"]:
-            with contextlib.suppress(ValueError):
-                if (value := _stored_value(field, stored)) != getattr(settings, field.name):
-                    kept[field.name] = value
-    if not kept:
-        return settings
-    described = " ".join(f"--{name}={format_value(value)}" for name, value in kept.items())
-    warn(f"the run in {logdir} keeps its own {described}, not the default")
-    return dataclasses.replace(settings, **kept)
+        now = getattr(settings, field.name)
+        if field.name in stored:
+            is_left = not only_new and field.name not in given_fields(settings)
+        else:
+            # `dataclasses.replace` passes every field, also one that its caller never heard of.
+            is_left = now == field.metadata["default"]
+        with contextlib.suppress(ValueError):
+            value = _stored_value(field, stored)
+            if is_left and not field.metadata["may_change"] and value != now:
+                kept[field.name] = value
+    if described := [f"--{x}={format_value(value)}" for x, value in kept.items() if x in stored]:
+        warn(f"the run in {logdir} keeps its own {' '.join(described)}, not the default")
+    return dataclasses.replace(settings, **kept) if kept else settings
 
 
 def from_stored(group: type[Group], stored: Mapping[str, str]) -> Group:

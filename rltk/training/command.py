@@ -49,6 +49,7 @@ def agent_command(
         about: The text that `--help` starts with; by default the class's docstring.
         **defaults: The command's own defaults for any flags, such as `num_envs=8`.
     """
+    _require_usable(agent, f"agent_command({getattr(agent, '__name__', agent)})")
     return AgentCommand(
         name or agent.__name__,
         lambda: agent,
@@ -147,21 +148,35 @@ class AgentCommand(Command):
 
 
 def _load_agent(reference: str) -> "type[Agent]":
-    from rltk.agents import Agent
+    return _require_usable(load_callable("agent", reference), f"--agent={reference}")
 
-    found = load_callable("agent", reference)
+
+def _require_usable(found: Any, label: str) -> "type[Agent]":
+    from rltk.agents import Agent, StandardAgent
+
     if not (inspect.isclass(found) and issubclass(found, Agent)):
-        raise UserError(f"--agent={reference}: expected a subclass of rltk.agents.Agent")
-    if inspect.isabstract(found):
-        missing = ", ".join(sorted(found.__abstractmethods__))
-        raise UserError(f"--agent={reference}: the class does not define {missing}")
+        raise UserError(f"{label}: expected a subclass of rltk.agents.Agent")
+    missing = sorted(found.__abstractmethods__)
+    if issubclass(found, StandardAgent):
+        parts = {
+            "settings_class": "__init__",
+            "policy_class": "make_policy",
+            "learner_class": "make_learner",
+        }
+        missing += [
+            part
+            for part, user in parts.items()
+            if not hasattr(found, part) and getattr(found, user).__module__.startswith("rltk.")
+        ]
+    if missing:
+        raise UserError(f"{label}: the class does not define {', '.join(missing)}")
     arguments = ["settings", "network"] if hasattr(found, "settings_class") else []
     try:
         inspect.signature(found).bind(*arguments)
     except TypeError:
         raise UserError(
-            f"--agent={reference}: the class must take (settings, network) and have a "
-            "settings_class, or else take no arguments"
+            f"{label}: the class must take (settings, network) and have a settings_class, or else "
+            "take no arguments"
         ) from None
     return found
 

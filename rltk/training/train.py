@@ -67,7 +67,7 @@ def train_agent(
     prefers_host = bool(acting.actors or device_name(controls.device))
     resolved = _resolve(kept(driving or AgentSettings()), source, acting, prefers_host)
     own = getattr(agent, "settings", None)
-    recorded = [source.settings, resolved, *settings]
+    recorded = [source.settings, resolved, *(kept(group, only_new=True) for group in settings)]
     recorded += [own] if isinstance(own, Settings) else []
     recorded += [acting] if actors or acting.replay_shares > 1 else []
     recorded += [controls] if control or controls.init_from else []

@@ -5,9 +5,13 @@ import dataclasses
 import importlib
 import json
 import math
+import pickle
 
 import pytest
 
+from experiments import dqn
+from rltk.settings import SACSettings
+from rltk.settings.base import given_fields
 from tests.released.surface import FOLDER, describe, dry_run
 
 RELEASES = {path.stem: json.loads(path.read_text()) for path in FOLDER.glob("surface-*.json")}
@@ -142,3 +146,11 @@ def test_every_newer_flag_declares_the_value_that_older_runs_had(release):
             newer = [field for field in fields if field.name not in {*known, "logdir"}]
             undeclared += [(command, x.name) for x in newer if is_undeclared(x.metadata)]
     assert undeclared == []
+
+
+def test_settings_and_commands_still_behave_as_plain_objects():
+    settings = SACSettings(gamma=0.5)
+    assert SACSettings(**json.loads(json.dumps(vars(settings)))) == settings
+    for same in (copy.deepcopy(settings), pickle.loads(pickle.dumps(settings))):
+        assert same == settings and given_fields(same) == {"gamma"}
+    assert pickle.loads(pickle.dumps(dqn.main)) is dqn.main

@@ -72,3 +72,9 @@ def test_the_mean_weighs_valid_rows_and_refuses_other_shapes(session):
     assert session.run(batch._replace(valid=[True, True, False]).mean([1.0, 4.0, 99.0])) == 1.5
     with pytest.raises(ValueError, match="`losses`"):
         batch.mean(tf.ones([3, 1]))
+
+
+@pytest.mark.parametrize("flag", [{"n_step": 3}, {"prioritized": True}, {"history": 2}])
+def test_a_uniform_source_refuses_what_it_would_ignore(flag):
+    with pytest.raises(ValueError, match="use a FrameSource"):
+        UniformSource(DQNSettings(**flag), None, 1)

@@ -1,10 +1,23 @@
 """Whole methods from Python, with their commands' defaults."""
 
+import dataclasses
+import functools
+import shutil
+
 import pytest
 
 from experiments import gmm
 from rltk import agents, clustering, training
-from rltk.settings import AgentSettings, DQNSettings, RunSettings
+from rltk.networks import FeedForward
+from rltk.settings import (
+    AgentSettings,
+    DQNSettings,
+    EnvSettings,
+    NetworkSettings,
+    RunSettings,
+    SACSettings,
+)
+from tests.stored.runs import STORED
 from tests.support import Counter, assert_same_state
 
 
@@ -26,3 +39,21 @@ def test_an_agent_resumes_after_a_default_has_changed(tmp_path):
     assert "keeps its own --replay_size=100000" in train(later(), 8)["warnings"][0]
     with pytest.raises(ValueError, match="--replay_size was 100000, not 500"):
         train(later(replay_size=500), 12)
+
+
+def test_a_released_programs_own_agent_class_resumes_without_a_warning(tmp_path):
+    class Mine(agents.SACAgent):
+        def __init__(self, **settings):
+            network = functools.partial(FeedForward, hidden=[4])
+            super().__init__(dataclasses.replace(SACSettings(), **settings), network)
+
+    folder = shutil.copytree(STORED / "format-1/sac", tmp_path / "run")
+    result = training.train_agent(
+        Mine(batch_size=4, warmup=4, replay_size=32),
+        RunSettings(logdir=str(folder), steps=10),
+        EnvSettings(env="Pendulum-v1"),
+        AgentSettings(driver="host", eval_every=0, eval_episodes=1),
+        settings=[NetworkSettings(hidden=(4,))],
+        command="sac",
+    )
+    assert (result["steps"], result["warnings"]) == (10, [])

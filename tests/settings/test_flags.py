@@ -178,3 +178,9 @@ def test_a_likely_thousands_separator_is_named(word, note, capsys):
     parse_flags([word], [*GROUPS, NetworkSettings])
     printed = capsys.readouterr().err
     assert f"{word} {note}" in printed if note else printed == ""
+
+
+@pytest.mark.parametrize("word", ["-", "---", "--=1"])
+def test_a_word_of_dashes_does_not_end_the_flags(word):
+    with pytest.raises(UserError, match="stray word"):
+        parse_flags(["--seed=1", word, "--steps=7"], [RunSettings])

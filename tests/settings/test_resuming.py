@@ -60,6 +60,6 @@ def test_foreign_or_damaged_flags_are_left_to_the_checkpoint_to_refuse(command, 
 
 def test_python_callers_keep_what_they_left_to_defaults(command, capsys):
     assert as_stored(Method(width=8), "run") == Method(rate=0.1, width=8, trick=False)
-    assert "keeps its own --rate=0.1 --trick=false" in capsys.readouterr().err
+    assert "keeps its own --rate=0.1, not" in capsys.readouterr().err
     assert as_stored(RunSettings(), "run") == RunSettings()
     assert as_stored(Method(), "new") == as_stored(Method(), "") == Method()

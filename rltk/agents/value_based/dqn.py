@@ -102,7 +102,9 @@ class DQNLearner(ReplayLearner):
             key=key,
         )
         # The model takes the first three keys.
-        return outputs, self.loss(batch, outputs, split_key(key, 4)[3])
+        td = self.loss(batch, outputs, split_key(key, 4)[3])
+        means = {name: tf.reduce_mean(tf.cast(x, tf.float32)) for name, x in td.metrics.items()}
+        return outputs, td._replace(metrics=means)
 
     def _refresh_target(self) -> tf.Tensor:
         """Updates the target if a multiple of `target_every` steps has passed since last time."""
