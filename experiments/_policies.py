@@ -10,6 +10,8 @@ from rltk.errors import UserError
 from rltk.files import policy_folder, user_path
 from rltk.settings import Settings, setting
 
+_CHECKPOINTS = f"checkpoints/step-{'[0-9]' * 12}.npz"
+
 
 class PolicySettings(Settings):
     """Which policy."""
@@ -42,7 +44,7 @@ def _find(settings: PolicySettings) -> Path:
         return path
     if not settings.logdir:
         raise UserError("--logdir must name the run")
-    kept = {x.stem[5:].lstrip("0") or "0": x for x in sorted(folder.glob("checkpoints/step-*.npz"))}
+    kept = {x.stem[5:].lstrip("0") or "0": x for x in sorted(folder.glob(_CHECKPOINTS))}
     if not wanted:
         if not (kept or folder.is_file() or policy_folder(folder).is_dir()):
             raise UserError(f"{folder} holds no exported policy, and no checkpoint yet")

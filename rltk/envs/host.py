@@ -5,6 +5,8 @@ Batches are flat lists of arrays, in the order of `leaves(spec.timestep())` and
 """
 
 import abc
+import copy
+import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ from rltk.envs.failures import drawing, explained_method
 from rltk.envs.reading import Arrays, Info, Reader, copy_info, read_reset, read_step
 from rltk.envs.spaces import EnvSpec, map_space, tensor_specs
 from rltk.errors import UserError
-from rltk.graph.nests import pack_leaves
+from rltk.graph.nests import leaves, pack_leaves
 
 
 class HostStep(NamedTuple):
@@ -80,7 +82,7 @@ class HostEnvs(abc.ABC):
             frame = self.render()
         if not isinstance(frame, np.ndarray):
             raise UserError("the environment does not draw rgb_array pictures")
-        return frame
+        return 255 * frame if frame.dtype.kind == "f" and frame.max() <= 1 else frame
 
     def _timestep(
         self, observations: Sequence[Any], first: np.ndarray, infos: Sequence[Info]
@@ -106,13 +108,21 @@ class Copies(HostEnvs):
     def __init__(self, envs: Sequence[gymnasium.Env], spec: EnvSpec, restarts: bool = True) -> None:
         super().__init__(spec, len(envs))
         self._envs, self._restarts = envs, restarts
-        self._steps = [env.step for env in envs]
+        self._steps: list[Callable[[Any], Any]] = [env.step for env in envs]
         self._split = _action_splitter(spec.action_space)
 
     @explained_method
     def reset(self, seed: int) -> Arrays:
-        starts = [env.reset(seed=seed + index) for index, env in enumerate(self._envs)]
-        observations, infos = zip(*map(read_reset, starts), strict=True)
+        starts, arrays = [], list[np.ndarray]()
+        for index, env in enumerate(self._envs):
+            observation, info = read_reset(env.reset(seed=seed + index))
+            own = [x for x in leaves(observation) if isinstance(x, np.ndarray)]
+            if index == 1 and any(np.may_share_memory(x, y) for x in own for y in arrays):
+                # Copies that write to one buffer would all be shown the last one's observation.
+                self._steps = [functools.partial(_with_copy, x.step) for x in self._envs]
+            starts.append((copy.deepcopy(observation), info))
+            arrays = own
+        observations, infos = zip(*starts, strict=True)
         self.latest = observations, infos
         return self._timestep(observations, self._all, infos)
 
@@ -130,7 +140,7 @@ class Copies(HostEnvs):
                 self.before_restart()
             ended = np.logical_or(terminated, truncated)
             rows = zip(self._envs, ended, observations, infos, strict=True)
-            starts = [read_reset(env.reset()) if over else kept for env, over, *kept in rows]
+            starts = [_restart(env) if over else kept for env, over, *kept in rows]
             observations, infos = zip(*starts, strict=True)
             timestep = self._timestep(observations, ended, infos)
         self.latest = observations, infos
@@ -142,6 +152,16 @@ class Copies(HostEnvs):
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+
+def _with_copy(step: Callable[[Any], Any], action: Any) -> Any:
+    observation, *rest = read_step(step(action))
+    return copy.deepcopy(observation), *rest
+
+
+def _restart(env: gymnasium.Env) -> Any:
+    observation, info = read_reset(env.reset())
+    return copy.deepcopy(observation), info
 
 
 def _action_splitter(space: spaces.Space) -> Callable[[Arrays], Iterable[Any]]:

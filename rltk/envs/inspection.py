@@ -22,7 +22,7 @@ from rltk.envs.vector import Vectorised, autoreset_mode, read_members
 from rltk.errors import UserError, warn
 from rltk.graph.nests import leaves
 
-_TRIAL_STEPS = 4
+_TRIAL_STEPS, _WORKER_STEPS = 4, 16
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -35,7 +35,10 @@ def layers(env: Any) -> Iterator[Any]:
 def members(env: Any) -> list[Any]:
     """The unwrapped environments that `env` steps in this process."""
     inner = env.unwrapped
-    return [x.unwrapped for x in inner.envs] if isinstance(inner, SyncVectorEnv) else [inner]
+    found = [x.unwrapped for x in inner.envs] if isinstance(inner, SyncVectorEnv) else [inner]
+    # An environment may hand its steps to another that it holds.
+    held = (x for member in found for x in vars(member).values() if isinstance(x, gymnasium.Env))
+    return found + list({id(x.unwrapped): x.unwrapped for x in held if x not in found}.values())
 
 
 def probe(env: Any, graph_env: GraphEnv | None) -> EnvSpec:
@@ -108,7 +111,11 @@ def warn_of_lasting_state(found: list[Any], spec: EnvSpec, make: Callable[[], An
         type(layer).__name__
         for layer in found
         if isinstance(layer, gymnasium.Wrapper | VectorWrapper)
-        and type(layer).__module__.partition(".")[0] not in ("gymnasium", "rltk")
+        and (
+            type(layer).__module__.partition(".")[0] not in ("gymnasium", "rltk")
+            # These call a function of the user's.
+            or type(layer).__name__.startswith("Transform")
+        )
     }
     if not own:
         return
@@ -157,14 +164,19 @@ def _require_safe_in_a_worker(member: gymnasium.Env, mode: AutoresetMode) -> Non
     reader = Reader(EnvSpec(member.observation_space, member.action_space))
     observation, info = read_reset(member.reset(seed=0))
     reader.timestep([observation], np.ones(1, bool), [])
+    actions = copy.deepcopy(member.action_space)
+    actions.seed(0)
+    # A first frame is often blank, and so fits any dtype.
+    for _ in range(_WORKER_STEPS):
+        mask: Any = info.get("action_mask")
+        is_masked = mask is not None and isinstance(actions, spaces.Discrete)
+        action = actions.sample(np.int8(mask)) if is_masked else actions.sample()
+        final, _, terminated, truncated, info = read_step(member.step(action))
+        before = reader.timestep([final], np.ones(1, bool), [])
+        if terminated or truncated:
+            break
     if mode != AutoresetMode.SAME_STEP:
         return
-    actions = copy.deepcopy(member.action_space)
-    mask: Any = info.get("action_mask")
-    actions.seed(0)
-    is_masked = mask is not None and isinstance(actions, spaces.Discrete)
-    final = member.step(actions.sample(np.int8(mask)) if is_masked else actions.sample())[0]
-    before = reader.timestep([final], np.ones(1, bool), [])
     member.reset()
     after = reader.timestep([final], np.ones(1, bool), [])
     if any(a.tobytes() != b.tobytes() for a, b in zip(before, after, strict=True)):

@@ -1,6 +1,6 @@
 """Copies of an environment in processes of their own, through Gymnasium's `AsyncVectorEnv`."""
 
-import types
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
-from rltk.envs.failures import explained
+from rltk.envs.failures import explain_env_error, explained
 from rltk.envs.reading import Reader
 from rltk.envs.spaces import EnvSpec, map_space, tensor_specs
 from rltk.envs.vector import Member, Vectorised
@@ -33,28 +33,52 @@ class Parallel(Vectorised):
             super().__init__(AsyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP), spec)
 
     def _own_info(self, info: dict[str, Any]) -> Any:
+        if failure := info["boxed"].failure:
+            raise UserError(failure[0]) from RuntimeError(
+                f"in the environment's process:\n{failure[1]}"
+            )
         return info["boxed"].info
 
 
-class _Worker(Member):
-    """Checks observations before Gymnasium casts them, and hides `info` from its batching.
+class _Box:
+    """Hides `info` from Gymnasium's batching, which would turn 0.5 into 0 beside a 0.
 
-    Gymnasium gives each entry the dtype of the first member's, which turns 0.5 into 0 beside a 0.
+    An error travels as text, since not every exception can be rebuilt in another process.
     """
+
+    def __init__(self, info: Any = None, error: Exception | None = None) -> None:
+        self.info, self.failure = info, None
+        if error:
+            plain = isinstance(error, UserError)
+            message = error if plain else explain_env_error("the environment failed", error)
+            self.failure = str(message), "".join(traceback.format_exception(error))
+
+
+class _Worker(Member):
+    """One copy, in its process. It checks observations before Gymnasium casts them."""
 
     def __init__(self, env: gymnasium.Env, spec: EnvSpec) -> None:
         super().__init__(env)
         self._reader = Reader(EnvSpec(spec.observation_space, spec.action_space))
 
     def reset(self, **options: Any) -> Any:
-        observation, info = super().reset(**options)
-        return self._checked(observation), {"boxed": types.SimpleNamespace(info=info)}
+        if options.get("seed") is not None:
+            # Forked processes would otherwise all draw the same numbers from NumPy's own generator.
+            np.random.seed(options["seed"] % 2**32)
+        try:
+            observation, info = super().reset(**options)
+            return self._checked(observation), {"boxed": _Box(info)}
+        except Exception as error:
+            return self.observation_space.sample(), {"boxed": _Box(error=error)}
 
     def step(self, action: Any) -> Any:
         # As in one process, a Discrete action is a plain int.
         is_index = isinstance(self.action_space, gymnasium.spaces.Discrete)
-        observation, *outcome, info = super().step(int(action) if is_index else action)
-        return self._checked(observation), *outcome, {"boxed": types.SimpleNamespace(info=info)}
+        try:
+            observation, *outcome, info = super().step(int(action) if is_index else action)
+            return self._checked(observation), *outcome, {"boxed": _Box(info)}
+        except Exception as error:
+            return self.observation_space.sample(), 0.0, False, False, {"boxed": _Box(error=error)}
 
     def _checked(self, observation: Any) -> Any:
         *parts, _ = self._reader.timestep([observation], np.ones(1, bool), [])

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -11,10 +12,14 @@ from gymnasium.vector.utils import iterate
 
 from rltk.envs.failures import explained_method
 from rltk.envs.host import HostEnvs, HostStep
-from rltk.envs.reading import Arrays, copy_info, read_flag, read_reset, read_reward, read_step
+from rltk.envs.reading import Arrays, Info, copy_info, read_flag, read_reset, read_reward, read_step
 from rltk.envs.spaces import EnvSpec, map_space
 from rltk.errors import UserError
 from rltk.graph.nests import pack_leaves
+
+
+class WorkerDied(UserError):
+    """A process of an `AsyncVectorEnv` has ended."""
 
 
 def autoreset_mode(env: VectorEnv) -> AutoresetMode:
@@ -44,13 +49,13 @@ class Vectorised(HostEnvs):
             self._mode = AutoresetMode.DISABLED
         read_members(env)
         self._ended = self._none
-        self._action_specs = spec.action()
+        self._action_specs, self._is_in_call = spec.action(), False
 
     @explained_method
     def reset(self, seed: int) -> Arrays:
         if not self._resets_stay_due:
             self._ended = self._none
-        observations, infos = self._unbatch(*read_reset(self._env.reset(seed=seed)))
+        observations, infos = self._unbatch(*read_reset(self._call(self._env.reset, seed=seed)))
         return self._timestep(observations, self._all, infos)
 
     @explained_method
@@ -61,7 +66,7 @@ class Vectorised(HostEnvs):
             self.spec.action_space,
             pack_leaves(self._action_specs, actions),
         )
-        batch, rewards, terminated, truncated, vector_info = self._env.step(action)
+        batch, rewards, terminated, truncated, vector_info = self._call(self._env.step, action)
         observations, infos = self._unbatch(batch, vector_info)
         rewards = [read_reward(reward) for reward in self._each("reward", rewards)]
         terminated = self._flags("terminated flag", terminated)
@@ -88,7 +93,7 @@ class Vectorised(HostEnvs):
             reached = timestep = self._timestep(observations, self._none, infos)
         info, self._infos = self._reader.declared(infos, filler), infos
         if self._mode == AutoresetMode.DISABLED and ended.any():
-            starts = self._env.reset(options={"reset_mask": ended.copy()})
+            starts = self._call(self._env.reset, options={"reset_mask": ended.copy()})
             observations, fresh = self._unbatch(*starts)
             merged = [(fresh if over else infos)[index] for index, over in enumerate(ended)]
             timestep = self._timestep(observations, ended, merged)
@@ -98,10 +103,32 @@ class Vectorised(HostEnvs):
         frames = self._env.render()
         return frames[0] if frames else None
 
+    def last_info(self, index: int) -> Info:
+        # Gymnasium casts each entry to the dtype of the first member's.
+        member = self._env.envs[index] if type(self._env) is SyncVectorEnv else None
+        return member.step_info if isinstance(member, Member) else super().last_info(index)
+
     def close(self) -> None:
-        # Its worker processes may be gone already.
+        inner = self._env.unwrapped
+        if isinstance(inner, AsyncVectorEnv) and self._is_in_call:
+            # Gymnasium would wait for answers that may never come.
+            for process in inner.processes:
+                process.kill()
+                process.join()
+            inner.closed = True
         with contextlib.suppress(OSError, EOFError):
             self._env.close()
+
+    def _call(self, method: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        self._is_in_call = True
+        try:
+            result = method(*args, **options)
+        except (EOFError, ConnectionError) as error:
+            if not isinstance(self._env.unwrapped, AsyncVectorEnv):
+                raise
+            raise WorkerDied(f"an environment's process has died: {error!r}") from error
+        self._is_in_call = False
+        return result
 
     def _each(self, named: str, values: Any) -> Any:
         if np.shape(values)[:1] != (self.num_envs,):
@@ -135,6 +162,7 @@ class Member(gymnasium.Wrapper):
             # Gymnasium keeps these across the reset, which may reuse their memory.
             observation = copy.deepcopy(observation)
             info = copy_info(info)
+        self.step_info = info
         return observation, reward, terminated, truncated, info
 
 

@@ -36,7 +36,9 @@ class ImageReader:
         if len(shape) < 2 or self.layout == "as_is":
             return part
         axis = self._height_axis(shape, in_history)
-        if shape not in self._reported:
+        # Stacking a history gives grey frames the layout that "as_is" convolves.
+        is_settled = self.layout is None and in_history and len(shape) == 2
+        if shape not in self._reported and not is_settled:
             self._reported.add(shape)
             self._report(shape, axis)
         if axis is None or self.layout is None or _is_arranged(shape, axis):

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from rltk.errors import UserError, describe_failure
+from rltk.errors import UserError, describe_failure, warn
 
 
 class LiveRun:
@@ -81,7 +81,7 @@ class Callbacks:
     ) -> None:
         self.run, self.names, self._callbacks = run, [x.name for x in callbacks], callbacks
         for callback in callbacks:
-            stack.callback(callback.close)
+            stack.callback(_close, callback)
         known = {variable.ref() for variable in tf.global_variables() + tf.local_variables()}
         self.call("build")
         variables = tf.global_variables() + tf.local_variables()
@@ -108,3 +108,10 @@ class Callbacks:
         """What callbacks have logged since the last call."""
         logged, self.run._logged = self.run._logged, {}
         return logged
+
+
+def _close(callback: Callback) -> None:
+    try:
+        callback.close()
+    except Exception as error:
+        warn(f"{callback.name}.close failed: {describe_failure(error)}")

@@ -122,8 +122,10 @@ def _difference(name: str, expected: np.ndarray, found: np.ndarray) -> float:
 
 
 def _copy(original: _Model, output: Path) -> float:
-    if output.is_file():
-        raise UserError(f"{output} is a file; give a folder, or a name ending in .onnx or .tflite")
+    if output.is_file() or output.suffix.lower() in (".h5", ".keras", ".npz", ".pb", ".pt", ".zip"):
+        raise UserError(f"{output} is no folder; give one, or a name ending in .onnx or .tflite")
+    if (output / "checkpoints").is_dir():
+        raise UserError(f"{output} is a run folder, whose own policy this would hide; name another")
     if output.resolve() != original.path.resolve():
         with owning(output):
             require_replaceable([output / x for x in SAVED_MODEL_FILES], "choose another --output")

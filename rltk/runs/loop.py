@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib.metadata
 import json
+import math
 import os
 import platform
 import time
@@ -337,7 +338,9 @@ class _Loop:
         }
         result |= {"stopped_by": progress.stopped_by} if progress.stopped_by else {}
         self._notify("on_end", result)
-        result |= self._callbacks.take_logged()
+        # JSON has no NaN.
+        logged = self._callbacks.take_logged()
+        result |= {name: x if math.isfinite(x) else None for name, x in logged.items()}
         write_text(self._folder / "result.json", json.dumps(result, indent=2) + "\n")
         described = describe({x: value for x, value in scores.items() if type(value) is float})
         print(f"Finished {progress.step:,} steps in {self._folder}: {described}")

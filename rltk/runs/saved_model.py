@@ -70,14 +70,21 @@ def install_model(source: Path, path: Path) -> None:
             shutil.copyfileobj(part, file)
 
 
+class _GraphText(str):
+    # A `tf.py_func` can be called only while the graph that it was built in lives.
+    source: tf.Graph
+
+
 def graph_as_text(build: Callable[[], Signatures]) -> str:
     """The new graph that `build` makes, without values, for a checkpoint's manifest."""
-    with tf.Graph().as_default():
+    with tf.Graph().as_default() as graph:
         definitions = {name: _definition(*tensors) for name, tensors in build().items()}
         saved = tf.train.export_meta_graph(collection_list=[tf.GraphKeys.GLOBAL_VARIABLES])
     for name, definition in definitions.items():
         saved.signature_def[name].CopyFrom(definition)
-    return base64.b64encode(zlib.compress(saved.SerializeToString())).decode()
+    text = _GraphText(base64.b64encode(zlib.compress(saved.SerializeToString())).decode())
+    text.source = graph
+    return text
 
 
 def variables_in(text: str) -> list[str]:

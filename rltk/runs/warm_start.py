@@ -19,6 +19,8 @@ _MEANINGFUL_FLAGS = (
     "normalize_observations",
     "observation_keys",
     "scale_observations",
+    "value_max",
+    "value_min",
 )
 
 

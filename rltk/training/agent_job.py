@@ -13,6 +13,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent, Cadence, ReplayLearner
 from rltk.envs.source import EnvSource
+from rltk.envs.vector import WorkerDied
 from rltk.errors import UserError, warn
 from rltk.files import user_path
 from rltk.graph import parameter_summaries, state_variable, update_target
@@ -234,13 +235,17 @@ class AgentJob(Job):
 
     def _play(self, actor: GreedyActor, validation: bool = False) -> evaluation.Played:
         settings = self._settings
-        return evaluation.play_episodes(
-            actor,
-            self._envs,
-            settings.validation_episodes if validation else settings.eval_episodes,
-            evaluation.episode_seed(self._seed, validation),
-            self._step_cap,
-            self.check_stop,
-            settings.eval_epsilon,
-            self._log_info,
-        )
+        try:
+            return evaluation.play_episodes(
+                actor,
+                self._envs,
+                settings.validation_episodes if validation else settings.eval_episodes,
+                evaluation.episode_seed(self._seed, validation),
+                self._step_cap,
+                self.check_stop,
+                settings.eval_epsilon,
+                self._log_info,
+            )
+        except WorkerDied:
+            self.check_stop()
+            raise

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import time
 
@@ -14,10 +15,11 @@ from gymnasium import spaces
 from rltk.envs import EnvSource
 from rltk.envs.failures import drawing
 from rltk.envs.outcomes import Outcomes
-from rltk.errors import UserError, collecting_warnings
+from rltk.envs.parallel import Parallel
+from rltk.errors import UserError, collecting_warnings, describe_with_traceback
 from rltk.settings import EnvSettings
 from tests.fresh import start_script
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, Counter, saved_state, wait_for
 
 
 class Errand(gymnasium.Env):
@@ -71,7 +73,6 @@ def test_processes_give_the_steps_and_info_that_one_process_does():
     assert not [x for x in multiprocessing.active_children() if "AsyncVectorEnv" in x.name]
 
 
-@pytest.mark.filterwarnings("ignore:.*ERROR")
 def test_a_value_that_its_space_cannot_hold_is_refused_in_a_worker():
     envs = source_of("async", place=0.5).host_envs(2)
     envs.reset(0)
@@ -80,13 +81,56 @@ def test_a_value_that_its_space_cannot_hold_is_refused_in_a_worker():
     envs.close()
 
 
-def test_no_worker_outlives_a_killed_command(tmp_path):
+class Picky(Exception):
+    def __init__(self, one, two):
+        super().__init__(f"{one} and {two}")
+
+
+class Fickle(Counter):
+    """Pays NumPy's global noise. Action 1 raises, or with `dies` ends the process."""
+
+    def __init__(self, dies=False):
+        super().__init__(limit=9)
+        self.dies = dies
+
+    def step(self, action):
+        if action and self.dies:
+            os._exit(1)
+        if action:
+            raise Picky("this", "that")
+        return self.count, np.random.normal(), False, False, {}
+
+
+@pytest.mark.parametrize(("dies", "message"), [(False, "Picky: this and that"), (True, "has died")])
+def test_workers_draw_apart_and_a_failing_one_is_named_and_closed(dies, message):
+    envs = Parallel(lambda: Fickle(dies), EnvSource(EnvSettings(), Counter).spec, 3)
+    envs.reset(0)
+    assert len(set(envs.step([np.zeros(3, int)]).reward)) == 3
+    with pytest.raises(UserError, match=message) as caught:
+        envs.step([np.array([0, 1, 0])])
+    assert dies or 'raise Picky("this", "that")' in describe_with_traceback(caught.value)
+    envs.close()
+    assert not [x for x in multiprocessing.active_children() if "AsyncVectorEnv" in x.name]
+
+
+def output_so_far(folder):
+    return "".join(path.read_text() for path in folder.glob("script.err"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_no_worker_outlives_a_command_and_a_schedulers_signal_saves_it(tmp_path, number):
     flags = "--vectorize=async --num_envs=3 --steps=1e9 --eval_episodes=2 --eval_every=0 --logdir=."
     source = f"from experiments.ppo import main; main({flags.split()})"
     process = start_script(source, tmp_path, PYTHONPATH=str(ROOT))
-    assert wait_for((tmp_path / "metrics.csv").exists, process.is_alive)
+    assert wait_for(lambda: "steps/s" in output_so_far(tmp_path), process.is_alive)
     workers = psutil.Process(process.pid).children()
-    process.kill()
+    for each in [process, *workers * (number == signal.SIGTERM)]:
+        os.kill(each.pid, number)
+    process.join()
+    if number == signal.SIGTERM:
+        step = int(saved_state(tmp_path)["step"])
+        assert step and f"Stopped and saved at step {step:,}." in output_so_far(tmp_path)
     assert len(workers) >= 5
     deadline = time.monotonic() + 60
 

@@ -1,12 +1,15 @@
 import functools
 
+import gymnasium
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
+from experiments import dqn
 from rltk.networks import FeedForward, stack_frames, with_image_layout
 from rltk.networks.images import ImageReader
 from rltk.networks.torsos import split_image_reading
+from tests.support import result_of, saved_state
 
 
 def batch(*shape):
@@ -81,3 +84,23 @@ def test_other_networks_and_chosen_layouts_are_left_alone():
     assert with_image_layout(batch, "auto") is batch
     arrange, network = split_image_reading(batch, 4)
     assert network is batch and arrange(tf.zeros([1, 3, 40, 40])).shape == [1, 3, 40, 40]
+
+
+class Planes(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(0, 255, (3, 12, 12), np.uint8)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        return self.reset()[0], 0.0, True, False, {}
+
+
+def test_dqn_stacks_pictures_as_channels_and_reports_its_guess(tmp_path):
+    flags = "--env=tests.networks.test_images:Planes --history=2 --steps=4 --warmup=2"
+    flags += " --batch_size=2 --hidden=2"
+    assert dqn.main([*flags.split(), "--replay_size=9", f"--logdir={tmp_path}"]) == 0
+    assert (3, 3, 6, 16) in {value.shape for value in saved_state(tmp_path).values()}
+    [warning] = result_of(tmp_path)["warnings"]
+    assert "(3, 12, 12) is read as 12x12 pixels with 3 channels, which is a guess" in warning

@@ -1,5 +1,6 @@
 """Any checkpoint is a policy, and its exports agree in every runtime."""
 
+import gc
 import json
 import shutil
 
@@ -22,7 +23,7 @@ from rltk.runs.variables import VariableStore
 from rltk.settings import ActorCriticSettings, DPIQNSettings, DQNSettings, EnvSettings, PPOSettings
 from rltk.training.export import export_policy, policy_graph
 from tests.stored.runs import STORED
-from tests.support import exported_policy, result_of
+from tests.support import Counter, exported_policy, result_of
 
 MIXED = EnvSettings(env="tests.support:Noise", env_kwargs={"actions": "mixed"})
 RAINBOW = DQNSettings(history=2, noisy=True, dueling=True, head="c51")
@@ -31,6 +32,7 @@ POLICIES = {
     "recurrent ppo": (agents.PPOAgent(PPOSettings(core="lstm")), "tests.support:Pictures"),
     "sac": (agents.SACAgent(), "Pendulum-v1"),
     "dqn": (agents.DQNAgent(), "CartPole-v1"),
+    "stacked pictures": (agents.DQNAgent(DQNSettings(history=3)), "tests.support:Pictures"),
     "drpiqn": (agents.DPIQNAgent(DPIQNSettings(method="drpiqn")), "rltk/Soccer-v0"),
     "a2c": (agents.ActorCriticAgent(ActorCriticSettings(core="gru", head="mlp")), "Pendulum-v1"),
     "impala": (agents.IMPALAAgent(), "tests.support:Nested"),
@@ -121,6 +123,8 @@ def test_a_run_that_is_going_is_scored_from_its_newest_whole_checkpoint(runs, tm
     midway = score(capsys, f"--logdir={going}")
     assert final != midway == score(capsys, done, "--checkpoint=32")
     older, newest = sorted(going.glob("checkpoints/*"))
+    shutil.copy(older, going / "checkpoints/step-best.npz")
+    assert midway == score(capsys, f"--logdir={going}", "--checkpoint=latest")
     newest.write_bytes(newest.read_bytes()[:999])
     assert midway != score(capsys, f"--logdir={going}") == score(capsys, f"--checkpoint={older}")
     assert evaluate.main([done, "--checkpoint=16"]) == 2
@@ -141,6 +145,8 @@ def test_an_export_replaces_only_its_own_files(runs, tmp_path, capsys):
     (tmp_path / "mine.onnx").write_text("mine")
     assert export.main([going, f"--output={tmp_path / 'mine.onnx'}"]) == 2
     assert (tmp_path / "mine.onnx").read_text() == "mine"
+    for output in (runs / "done", tmp_path / "model.h5"):
+        assert export.main([going, f"--output={output}"]) == 2
     for logdir in (going, f"--logdir={runs / 'done'}"):
         assert export.main([logdir, f"--output={tmp_path / 'policy'}"]) == 0
     one, other = (
@@ -164,3 +170,15 @@ def test_a_released_checkpoint_is_a_policy_too(tmp_path, capsys):
     np.testing.assert_equal(*(exported_policy(x)(observation=ones) for x in (tmp_path, run)))
     assert score(capsys, f"--logdir={run}", "--sample") == 5
     assert export.main([f"--logdir={STORED}/format-1/gmm", f"--output={tmp_path}/gmm"]) == 2
+
+
+def test_a_network_that_calls_python_is_exported_and_scored(tmp_path):
+    def network(observation, num_outputs):
+        doubled = tf.numpy_function(lambda x: 2 * x, [observation], tf.float32)
+        return tf.reshape(doubled, [-1, 1]) @ tf.get_variable("w", [1, num_outputs])
+
+    source = EnvSource(EnvSettings(), Counter)
+    graph = policy_graph(agents.DQNAgent(None, network).make_policy, source.spec)
+    gc.collect()
+    export_policy(graph, {"step": 0, "dqn/online/w": np.ones((1, 2))}, tmp_path / "policy")
+    assert training.score_policy(tmp_path, source, 1) == 2

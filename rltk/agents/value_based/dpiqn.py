@@ -8,7 +8,6 @@ from rltk.agents.value_based.dpiqn_model import DPIQNModel
 from rltk.agents.value_based.dqn import DQNLearner
 from rltk.agents.value_based.dqn_model import DQNModel, DQNOutputs
 from rltk.agents.value_based.dqn_policy import DQNPolicy
-from rltk.agents.value_based.history import map_frames
 from rltk.agents.value_based.value_heads import ValueHead
 from rltk.envs.spaces import EnvSpec, mask_size
 from rltk.errors import UserError
@@ -33,7 +32,7 @@ class _Policy(DQNPolicy):
         super().__init__(settings, network, spec, step)
 
     def encode_frames(self, frames: Nest) -> Nest:
-        return map_frames(self.encode, frames, self._settings.history)
+        return self._encode_each(frames)
 
     def _make_model(self, network: NetworkFactory, size: int, head: ValueHead) -> DQNModel:
         settings = self._settings

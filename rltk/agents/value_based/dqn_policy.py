@@ -16,6 +16,7 @@ from rltk.graph import TimeStep, make_key, schedule, split_key
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import stack_frames
+from rltk.networks.torsos import split_image_reading
 from rltk.settings import DQNSettings
 
 
@@ -36,6 +37,7 @@ class DQNPolicy(Policy):
         self._settings, self._spec, self._step = settings, spec, step
         head = _value_head(settings)
         size = (int(spec.action_space.n) + settings.dueling) * head.size
+        self._arrange, network = split_image_reading(network, settings.history)
         self.model = self._make_model(network, size, head)
         self.encode = ObservationEncoder(spec.observation_space, settings)
         state = placeholders(row_specs(self.initial_state(1)), None)
@@ -50,7 +52,7 @@ class DQNPolicy(Policy):
 
     def encode_frames(self, frames: Nest) -> Nest:
         """What `model` takes, from `[B, H, ...]` observations."""
-        return map_leaves(stack_frames, map_frames(self.encode, frames, self._settings.history))
+        return map_leaves(stack_frames, self._encode_each(frames))
 
     def act(
         self, timestep: TimeStep, state: Nest, key: TensorLike, greedy: bool = False
@@ -65,6 +67,9 @@ class DQNPolicy(Policy):
         else:
             index = sampling.epsilon_greedy(q_values, self.epsilon(), mask=mask, seed=key)
         return PolicyStep(index + self.first_action, extras, state)
+
+    def _encode_each(self, frames: Nest) -> Nest:
+        return map_frames(lambda x: self._arrange(self.encode(x)), frames, self._settings.history)
 
     def _make_model(self, network: NetworkFactory, size: int, head: ValueHead) -> DQNModel:
         settings = self._settings

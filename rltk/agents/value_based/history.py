@@ -24,9 +24,15 @@ def extend_history(earlier: Nest, timestep: TimeStep) -> tuple[Nest, Nest]:
     newest = map_leaves(lambda frame: tf.expand_dims(frame, 1), timestep.observation)
     if isinstance(earlier, tuple) and not earlier:
         return newest, ()
-    earlier = where_rows(timestep.first, map_leaves(tf.zeros_like, earlier), earlier)
+    earlier = map_leaves(lambda part: _zero_rows(timestep.first, part), earlier)
     frames = map_leaves(lambda *parts: tf.concat(parts, 1), earlier, newest)
     return frames, map_leaves(lambda part: part[:, 1:], frames)
+
+
+def _zero_rows(rows: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
+    # TFLite cannot select among uint8 values.
+    wide = tf.cast(frames, tf.int32) if frames.dtype == tf.uint8 else frames
+    return tf.cast(where_rows(rows, tf.zeros_like(wide), wide), frames.dtype)
 
 
 def map_frames(function: Callable[[Nest], Nest], frames: Nest, length: int) -> Nest:

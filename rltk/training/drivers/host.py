@@ -1,5 +1,6 @@
 """The host driver: any Gymnasium environment, with one session call for each step."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,11 +10,13 @@ from rltk.agents import Agent
 from rltk.envs import placeholders
 from rltk.envs.host import HostEnvs
 from rltk.envs.reading import Arrays
+from rltk.envs.vector import WorkerDied
 from rltk.graph import Transition, after_running
 from rltk.graph.denormals import without_denormals
 from rltk.graph.nests import leaves
 from rltk.graph.sessions import flat_callable
 from rltk.runs.job import Totals
+from rltk.signals import StopRequested
 from rltk.training.acting import explain_failed_act
 from rltk.training.drivers.collector import Collector
 from rltk.training.drivers.driver import Driver
@@ -75,9 +78,11 @@ class HostDriver(FedDriver):
         super().__init__(agent, envs.spec, envs.num_envs, seed)
         self._envs, self._collector = envs, Collector(self.policy, self.step, envs, log_info)
         self.build(self._collector.specs)
+        self._rewind = self.step.assign(self._clock, read_value=False)
 
     def start(self, session: tf.Session) -> None:
         super().start(session)
+        self._session = session
         self._collector.start(session, np.random.default_rng([self._seed, self._step]), self._step)
 
     def advance(self, until: int) -> tuple[int, Totals]:
@@ -86,6 +91,13 @@ class HostDriver(FedDriver):
             while self._step < until:
                 stop = min(cadence.next_stop(self._step), until, self._step + _BLOCK_SIZE)
                 self.feed(collector.collect(self._step, stop))
+        except WorkerDied:
+            # A scheduler signals every process at once. What has been learned can still be saved.
+            with contextlib.suppress(StopRequested):
+                self.check_stop()
+                raise
+            # Acting has counted steps that the learner will never see.
+            self._session.run(self._rewind, {self._clock: self._step})
         except tf.errors.InvalidArgumentError as error:
             # The environment's faults come first.
             collector.monitor.review()
