@@ -1,6 +1,7 @@
 """Callbacks: a user's code, called by the run loop between stretches of training."""
 
 import contextlib
+import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError, describe_failure, warn
+from rltk.settings import load_callable
 
 
 class LiveRun:
@@ -108,6 +110,23 @@ class Callbacks:
         """What callbacks have logged since the last call."""
         logged, self.run._logged = self.run._logged, {}
         return logged
+
+
+def load_callback(reference: str) -> Callback:
+    """Makes the callback that `--callback=module:name` points to."""
+    make = load_callable("callback", reference)
+    expected = "a subclass of rltk.runs.Callback, or a function that returns a callback"
+    try:
+        inspect.signature(make).bind()
+    except TypeError:
+        raise UserError(f"--callback={reference}: expected {expected}, without arguments") from None
+    try:
+        callback = make()
+    except Exception as error:
+        raise UserError(f"--callback={reference}: {describe_failure(error)}") from error
+    if not isinstance(callback, Callback):
+        raise UserError(f"--callback={reference}: expected {expected}, but got {callback!r}")
+    return callback
 
 
 def _close(callback: Callback) -> None:
