@@ -36,17 +36,22 @@ def fold_in(key: TensorLike, data: TensorLike, *, name: str | None = None) -> tf
     with checked_arguments("fold_in", name) as check:
         state = tf.bitcast(_checked_key(check, "key", key), tf.uint64)
         count = tf.bitcast(tf.cast(check.integers("data", data, "..."), tf.int64) + 1, tf.uint64)
-        bits = state + count * tf.constant(_GOLDEN_GAMMA, tf.uint64)
-        for shift, factor in _MIXING_ROUNDS:
-            bits = _xor_shift(bits, shift) * tf.constant(factor, tf.uint64)
-        return tf.bitcast(_xor_shift(bits, 31), tf.int32)
+        return _mix(state + count * tf.constant(_GOLDEN_GAMMA, tf.uint64))
 
 
 def split_key(key: TensorLike, count: int = 2, *, name: str | None = None) -> list[tf.Tensor]:
     """`count` independent keys, none of which `fold_in` gives for a step of 0 or more."""
     with checked_arguments("split_key", name) as check:
-        key = _checked_key(check, "key", key)
-        return [fold_in(key, -2 - index) for index in range(count)]
+        state = tf.bitcast(_checked_key(check, "key", key), tf.uint64)
+        # These are `fold_in(key, -2 - index)`, with the constants worked out here to save tracing.
+        offsets = [(-1 - index) * _GOLDEN_GAMMA % 2**64 for index in range(count)]
+        return [_mix(state + tf.constant(offset, tf.uint64)) for offset in offsets]
+
+
+def _mix(bits: tf.Tensor) -> tf.Tensor:
+    for shift, factor in _MIXING_ROUNDS:
+        bits = _xor_shift(bits, shift) * tf.constant(factor, tf.uint64)
+    return tf.bitcast(_xor_shift(bits, 31), tf.int32)
 
 
 def _checked_key(check: ArgumentChecker, argument: str, key: TensorLike) -> tf.Tensor:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import LossOutput, adapt, checked_arguments
-from rltk.graph.nests import leaves, map_leaves
+from rltk.graph.nests import as_tensors, leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
 
 
@@ -40,11 +40,12 @@ def maml(
         name: Name scope.
     """
     with checked_arguments("maml", name) as check:
-        support = map_leaves(lambda x: check.tensor("support", x, "B ..."), support)
-        query = map_leaves(lambda x: check.tensor("query", x, "B ..."), query)
-        shapes = [part.shape for part in leaves((support, query))]
-        if not (count := max((shape.as_list()[0] or 0 for shape in shapes if shape), default=0)):
-            raise check.error("support", "of a known number of tasks above 0", shapes)
+        support, query = as_tensors(support), as_tensors(query)
+        sizes = [_task_counts(support), _task_counts(query)]
+        if len(sizes[0]) != 1 or not (count := next(iter(sizes[0]))):
+            raise check.error("support", "of one known number of tasks above 0", sizes[0])
+        if sizes[1] != sizes[0]:
+            raise check.error("query", f"of {count} tasks", sizes[1])
 
         def solve(task: int) -> tuple[tf.Tensor, Nest]:
             shown, asked = map_leaves(lambda part: part[task], (support, query))
@@ -53,3 +54,7 @@ def maml(
 
         losses, adapted = zip(*map(solve, range(count)), strict=True)
         return LossOutput(tf.stack(losses), MAMLExtra(list(adapted)))
+
+
+def _task_counts(nest: Nest) -> set[int | None]:
+    return {part.shape.as_list()[0] if part.shape.rank else None for part in leaves(nest)}

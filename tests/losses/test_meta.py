@@ -26,6 +26,15 @@ def test_the_query_loss_follows_adaptation_on_the_support(session, first_order, 
     assert values[1:] == [[{"w": 1}, {"w": 2}], [gradient]]
 
 
+def test_parts_may_differ_in_all_but_the_number_of_tasks(session):
+    def error(weights, part):
+        inputs, targets = part
+        return tf.reduce_sum(tf.square(tf.linalg.matvec(inputs, weights) - targets))
+
+    support, query = ((tf.ones([2, rows, 3]), tf.ones([2, rows])) for rows in (1, 4))
+    assert session.run(maml(error, tf.zeros(3), support, query, 0.25).loss).tolist() == [1, 1]
+
+
 def test_tasks_must_be_counted_and_losses_scalar(session):
     weights, two = {"w": tf.constant(0.0)}, tf.zeros(2)
     unknown = tf.placeholder(tf.float32, [None])
