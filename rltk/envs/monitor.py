@@ -47,11 +47,24 @@ class Monitor:
         self._review_rows = min(_REVIEW_SIZE, _REVIEW_BYTES // size) // num_envs
         self._open = EpisodeSums(0.0, 0.0)
         self._count, self._finished = 0, np.zeros(2)
+        self._blocks, self._block_rows = list[Arrays](), 0
 
     def add(self, row: Transition) -> None:
         self._rows.append(row)
         if len(self._rows) >= self._review_rows:
             self.review()
+
+    def swap_rows(self, block: Transition) -> None:
+        """Keeps `block` in place of the waiting rows, if it holds just those.
+
+        Rows are many small objects, and keeping them makes Python's garbage collector run.
+        """
+        if len(self._rows) == len(block.reward):
+            self._rows, self._layout = [], block
+            self._blocks.append(leaves(block))
+            self._block_rows += len(block.reward)
+            if self._block_rows >= self._review_rows:
+                self.review()
 
     def review(self, timestep: Arrays | None = None, action: Arrays | None = None) -> None:
         """Raises `UserError` for the earliest fault in the waiting rows.
@@ -59,13 +72,12 @@ class Monitor:
         The `timestep` and `action` of a step that is not complete are checked after them.
         """
         spec = self._spec
-        if self._rows:
-            rows, self._rows = self._rows, []
-            block = self._stack(rows)
-            if failure := faults.earliest_failure(faults.transition_checks(spec, block)):
-                self._raise(*failure)
-            self._count_episodes(block)
-            self._step += block.reward.size
+        blocks, rows = self._blocks, self._rows
+        self._blocks, self._block_rows, self._rows = [], 0, []
+        if blocks:
+            self._check(pack_leaves(self._layout, map(np.concatenate, zip(*blocks, strict=True))))
+        if rows:
+            self._check(self._stack(rows))
         checks = []
         if timestep is not None:
             checks += faults.timestep_checks(spec, pack_leaves(spec.timestep(), timestep))
@@ -80,6 +92,12 @@ class Monitor:
         count, sums = self._count, EpisodeSums(*self._finished.tolist())
         self._count, self._finished = 0, np.zeros(2)
         return count, sums
+
+    def _check(self, block: Transition) -> None:
+        if failure := faults.earliest_failure(faults.transition_checks(self._spec, block)):
+            self._raise(*failure)
+        self._count_episodes(block)
+        self._step += block.reward.size
 
     def _raise(self, row: int, check: faults.Check) -> None:
         step = self._step + (row + 1) * self._num_envs

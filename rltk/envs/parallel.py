@@ -7,10 +7,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
+from gymnasium.vector.utils import iterate
 
 from rltk.envs.failures import explain_env_error, explained
 from rltk.envs.reading import Reader
-from rltk.envs.spaces import EnvSpec, map_space, tensor_specs
+from rltk.envs.spaces import EnvSpec, map_space
 from rltk.envs.vector import Member, Vectorised
 from rltk.errors import UserError
 from rltk.graph.nests import pack_leaves
@@ -32,12 +33,12 @@ class Parallel(Vectorised):
         with explained("cannot start the environments' processes"), children_ignore_ctrl_c():
             super().__init__(AsyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP), spec)
 
-    def _own_info(self, info: dict[str, Any]) -> Any:
-        if failure := info["boxed"].failure:
-            raise UserError(failure[0]) from RuntimeError(
-                f"in the environment's process:\n{failure[1]}"
-            )
-        return info["boxed"].info
+    def _unbatch(self, observations: Any, infos: Any) -> tuple[list[Any], list[Any]]:
+        rows = list(iterate(self._env.observation_space, observations))
+        return rows, [box.open() for box in infos["boxed"]]
+
+    def _final_info(self, infos: Any, index: int) -> Any:
+        return infos["final_info"]["boxed"][index].open()
 
 
 class _Box:
@@ -53,6 +54,13 @@ class _Box:
             message = error if plain else explain_env_error("the environment failed", error)
             self.failure = str(message), "".join(traceback.format_exception(error))
 
+    def open(self) -> Any:
+        """The `info`, or else the error."""
+        if self.failure:
+            message, trace = self.failure
+            raise UserError(message) from RuntimeError(f"in the environment's process:\n{trace}")
+        return self.info
+
 
 class _Worker(Member):
     """One copy, in its process. It checks observations before Gymnasium casts them."""
@@ -60,6 +68,7 @@ class _Worker(Member):
     def __init__(self, env: gymnasium.Env, spec: EnvSpec) -> None:
         super().__init__(env)
         self._reader = Reader(EnvSpec(spec.observation_space, spec.action_space))
+        self._specs = spec.timestep().observation
 
     def reset(self, **options: Any) -> Any:
         if options.get("seed") is not None:
@@ -81,6 +90,10 @@ class _Worker(Member):
             return self.observation_space.sample(), 0.0, False, False, {"boxed": _Box(error=error)}
 
     def _checked(self, observation: Any) -> Any:
+        space = self.observation_space
+        is_array = type(observation) is np.ndarray
+        if is_array and (observation.dtype, observation.shape) == (space.dtype, space.shape):
+            return observation
         *parts, _ = self._reader.timestep([observation], np.ones(1, bool), [])
-        arrays = pack_leaves(tensor_specs(self.observation_space), [part[0] for part in parts])
-        return map_space(lambda part, x: np.asarray(x, part.dtype), self.observation_space, arrays)
+        arrays = pack_leaves(self._specs, [part[0] for part in parts])
+        return map_space(lambda part, x: np.asarray(x, part.dtype), space, arrays)

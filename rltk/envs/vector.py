@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import tensorflow.compat.v1 as tf
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
@@ -50,6 +51,7 @@ class Vectorised(HostEnvs):
         read_members(env)
         self._ended = self._none
         self._action_specs, self._is_in_call = spec.action(), False
+        self._has_one_part = isinstance(self._action_specs, tf.TensorSpec)
 
     @explained_method
     def reset(self, seed: int) -> Arrays:
@@ -64,7 +66,7 @@ class Vectorised(HostEnvs):
         action = map_space(
             lambda part, values: np.array(values, part.dtype),
             self.spec.action_space,
-            pack_leaves(self._action_specs, actions),
+            actions[0] if self._has_one_part else pack_leaves(self._action_specs, actions),
         )
         batch, rewards, terminated, truncated, vector_info = self._call(self._env.step, action)
         observations, infos = self._unbatch(batch, vector_info)
@@ -87,7 +89,7 @@ class Vectorised(HostEnvs):
             timestep = self._timestep(observations, ended, infos)
             for index in np.flatnonzero(ended).tolist():
                 observations[index] = vector_info["final_obs"][index]
-                infos[index] = self._own_info(_info_of(vector_info, index).get("final_info", {}))
+                infos[index] = self._final_info(vector_info, index)
             reached = self._timestep(observations, self._none, infos)
         else:
             reached = timestep = self._timestep(observations, self._none, infos)
@@ -138,16 +140,18 @@ class Vectorised(HostEnvs):
     def _flags(self, named: str, values: Any) -> np.ndarray:
         if values is None:
             return self._none
+        if isinstance(values, np.ndarray) and (values.dtype, values.ndim) == (bool, 1):
+            return np.array(self._each(named, values))
         return np.array([read_flag(named, flag) for flag in self._each(named, values)])
 
     def _unbatch(self, observations: Any, infos: Any) -> tuple[list[Any], list[Any]]:
         if not isinstance(infos, dict):
             raise UserError("a vector environment must give its info as one dict")
         rows = list(iterate(self._env.observation_space, observations))
-        return rows, [self._own_info(_info_of(infos, index)) for index in range(self.num_envs)]
+        return rows, [_info_of(infos, index) for index in range(self.num_envs)]
 
-    def _own_info(self, info: dict[str, Any]) -> Any:
-        return info
+    def _final_info(self, infos: Any, index: int) -> Any:
+        return _info_of(infos, index).get("final_info", {})
 
 
 class Member(gymnasium.Wrapper):

@@ -63,7 +63,11 @@ class Collector:
             if True in row.terminated or True in row.truncated:
                 for index in np.flatnonzero(np.logical_or(row.terminated, row.truncated)).tolist():
                     self._outcomes.add(self._envs.last_info(index))
-        return recorder.take()
+        block = recorder.take()
+        # With filler steps, the block is not the rows that the monitor saw.
+        if filler is None:
+            self.monitor.swap_rows(block)
+        return block
 
     def take_totals(self) -> Totals:
         """The metrics of the episodes that have ended since the last call."""
