@@ -71,6 +71,7 @@ def test_the_best_of_several_starts_needs_no_spare_cluster(tmp_path, no_pictures
     assert fit(tmp_path, *flags, "--starts=16")["purity"] > 0.99
 
 
+@pytest.mark.slow
 def test_gradients_alone_teach_the_hmm_its_transitions(tmp_path, no_pictures):
     flags = ["--rows=3000", "--steps=800", "--norestart_prior", "--refit_steps=0", "--clusters=12"]
     flags += ["--mean_spread=1", "--prior_learning_rate=0.03"]
@@ -152,6 +153,7 @@ def test_several_tasks_are_planned_and_held_out_rows_can_differ(tmp_path, no_pic
     assert json.loads(capsys.readouterr().out)["eval_return_mean"] == result["row2_return_mean"]
 
 
+@pytest.mark.slow
 def test_a_saved_dqn_gives_q_values_to_new_rows_and_to_a_file(tmp_path, no_pictures):
     teacher, own = tmp_path / "dqn", ["--steps=64", "--driver=host", "--eval_episodes=5"]
     assert dqn.main([f"--logdir={teacher}", "--env=FrozenLake-v1", *own]) == 0

@@ -28,6 +28,7 @@ def bars(folder, count):
     return f"--data={folder}"
 
 
+@pytest.mark.slow
 def test_the_enas_controller_finds_better_architectures_than_chance(tmp_path):
     flags = "--image_size=8 --layers=2 --width=4 --batch_size=16 --steps=300 --warmup=100"
     flags += " --controller_rate=0.02 --learning_rate=0.02"

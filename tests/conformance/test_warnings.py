@@ -4,6 +4,7 @@ from tests.fresh import run_script
 
 # TensorFlow gives each deprecation warning once, so only a new process can tell.
 SCRIPT = """
+import pytest
 import sys
 import tensorflow.compat.v1 as tf
 from rltk import adversarial, bottlenecks, graph, returns
@@ -35,6 +36,7 @@ stateful(tf.placeholder(tf.float32, [None, 2]))
 """
 
 
+@pytest.mark.slow
 def test_tensorflow_warns_of_nothing_but_the_users_own_call(tmp_path):
     _, log = run_script(SCRIPT, tmp_path)
     before, rest = log.split("Now with reference variables")

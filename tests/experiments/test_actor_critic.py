@@ -17,6 +17,7 @@ def test_only_the_recurrent_agent_solves_a_task_that_needs_memory(tmp_path):
     assert result_of(tmp_path / "none")["eval_return_mean"] < 0.45
 
 
+@pytest.mark.slow
 def test_two_inputs_a_convolution_and_an_auxiliary_loss(tmp_path):
     flags = ["--env=tests.support:Pictures", "--input_width=16", '--auxiliary={"row": 4}']
     flags += ["--steps=2048", "--rollout_length=32", "--learning_rate=3e-4", "--activation=relu"]
@@ -27,6 +28,7 @@ def test_two_inputs_a_convolution_and_an_auxiliary_loss(tmp_path):
     assert (3, 3, 1, 16) in {value.shape for value in saved_state(tmp_path).values()}
 
 
+@pytest.mark.slow
 def test_a_resumed_host_run_cuts_its_open_episodes(tmp_path):
     flags = ["--env=tests.support:Counter", '--env_kwargs={"limit": 50}', "--num_envs=2"]
     for steps in (6, 10):

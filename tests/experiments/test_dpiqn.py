@@ -36,6 +36,7 @@ gymnasium.register("Copycat-v0", Copycat)
 
 
 @pytest.mark.parametrize("method", ["drpiqn", "drqn"])
+@pytest.mark.slow
 def test_recurrent_methods_remember_and_predict(tmp_path, method):
     flags = ["--env=Copycat-v0", f"--method={method}", "--history=3", "--trained_steps=2"]
     flags += ["--steps=1200", "--learning_rate=0.01", "--gamma=0.5", "--target_every=50"]

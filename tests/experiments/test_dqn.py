@@ -52,6 +52,7 @@ def test_a_time_limit_is_not_a_terminal_state(tmp_path, driver, network):
         ["--driver=host", "--target_tau=0.2", "--target_every=10"],
     ],
 )
+@pytest.mark.slow
 def test_values_match_value_iteration_on_a_masked_chain(tmp_path, flags):
     common = ["--env=tests.support:Chain", "--gamma=0.5", "--steps=3000", "--train_every=1"]
     train(tmp_path, *common, "--epsilon=1", "--learning_rate=0:0.01,3000:0", *flags)
@@ -83,6 +84,7 @@ def test_a_wrapper_and_a_time_limit_reach_training_and_the_score(tmp_path, capsy
     assert result["eval_return_mean"] == float(metrics_of(tmp_path)[-1]["episode_return"]) == 8
 
 
+@pytest.mark.slow
 def test_sonnets_batch_norm_learns_its_statistics_under_both_drivers(tmp_path):
     flags = ["--env=tests.support:Loop", "--network=tests.support:batch_norm", "--steps=200"]
     for driver in DRIVERS:

@@ -29,8 +29,8 @@ AGENTS = {
     "td3": f"td3 {REPLAY} --target_tau=0.1",
     "ddpg": f"ddpg {REPLAY} --target_tau=0.1",
 }
-# One of each family.
-QUICK = ("dqn", "ppo", "sac")
+# One with replay, and one with a rollout.
+QUICK = ("dqn", "ppo")
 every_agent = pytest.mark.parametrize(
     "agent",
     [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in AGENTS],

@@ -18,7 +18,7 @@ def train(command, folder, *flags):
     return saved_state(folder)
 
 
-@pytest.mark.parametrize("driver", ["compiled", "host"])
+@pytest.mark.parametrize("driver", [pytest.param("compiled", marks=pytest.mark.slow), "host"])
 def test_batch_norm_and_dropout_train_resume_and_export(tmp_path, driver):
     flags = [NETWORK + "tf_layers", f"--driver={driver}", *REPLAY]
     half = train(dqn, tmp_path / "broken", *flags, "--steps=32")

@@ -52,6 +52,7 @@ def test_it_balances_the_pole_and_leaves_a_gif_and_demonstrations(tmp_path, sess
     assert any(np.array_equal(x[:80], seen[:-1]) for x in saved if x.ndim == 2)
 
 
+@pytest.mark.slow
 def test_the_swarm_outlasts_random_shooting_on_cartpole_at_one_budget(tmp_path):
     flags = ["--walkers=16", "--horizon=30", "--gif=false", "--eval_episodes=3"]
     fmc, shooting = (run(tmp_path / x, *flags, f"--planner={x}") for x in ("fmc", "shooting"))

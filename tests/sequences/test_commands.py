@@ -1,6 +1,7 @@
 """One short run of each generator, which must learn."""
 
 import numpy as np
+import pytest
 
 from experiments import char_rnn, seqgan
 from tests.support import result_of, saved_state
@@ -35,6 +36,7 @@ def is_weight(name, network):
     return name.startswith(network) and "Adam" not in name
 
 
+@pytest.mark.slow
 def test_seqgans_rewards_lower_the_oracle_loss_of_an_untrained_generator(tmp_path):
     flags = f"{SEQGAN} --vocabulary=6 --oracle_examples=500 --likelihood_steps=0 --steps=80"
     flags += " --discriminator_steps=40 --discriminator_rate=0.01 --policy_rate=0.03"
