@@ -1,10 +1,11 @@
 """The tools that own variables make TensorFlow log nothing."""
 
+import pytest
+
 from tests.fresh import run_script
 
 # TensorFlow gives each deprecation warning once, so only a new process can tell.
 SCRIPT = """
-import pytest
 import sys
 import tensorflow.compat.v1 as tf
 from rltk import adversarial, bottlenecks, graph, returns
