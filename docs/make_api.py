@@ -16,7 +16,7 @@ from absl.flags import FLAGS
 
 import rltk
 from rltk.moved import MOVED
-from rltk.networks.network import as_written
+from rltk.networks.signatures import as_written
 
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """# API reference

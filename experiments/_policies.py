@@ -8,9 +8,8 @@ from typing import Any
 from rltk.__main__ import AGENTS
 from rltk.errors import UserError
 from rltk.files import policy_folder, user_path
+from rltk.runs.folder import checkpoint_paths
 from rltk.settings import Settings, setting
-
-_CHECKPOINTS = f"checkpoints/step-{'[0-9]' * 12}.npz"
 
 
 class PolicySettings(Settings):
@@ -44,16 +43,16 @@ def _find(settings: PolicySettings) -> Path:
         return path
     if not settings.logdir:
         raise UserError("--logdir must name the run")
-    kept = {x.stem[5:].lstrip("0") or "0": x for x in sorted(folder.glob(_CHECKPOINTS))}
+    paths = reversed(checkpoint_paths(folder / "checkpoints"))
+    kept = {int(x.stem.removeprefix("step-")): x for x in paths}
     if not wanted:
         if not (kept or folder.is_file() or policy_folder(folder).is_dir()):
             raise UserError(f"{folder} holds no exported policy, and no checkpoint yet")
         return folder
-    step = next(reversed(kept), "") if wanted == "latest" else str(int(wanted))
+    step = max(kept, default=-1) if wanted == "latest" else int(wanted)
     if step not in kept:
-        raise UserError(
-            f"--checkpoint={wanted}: the steps in {folder} are {', '.join(kept) or 'none'}"
-        )
+        steps = ", ".join(map(str, kept)) or "none"
+        raise UserError(f"--checkpoint={wanted}: the steps in {folder} are {steps}")
     return kept[step]
 
 

@@ -34,7 +34,7 @@ class Outcomes:
                 self._sums[name] += number
                 self._counts[name] += 1
             else:
-                warn(f"info[{name!r}] is not always one finite number; other values are left out")
+                _warn_of_unusable(name)
         _warn_of_absent(self._lacking & self._expected)
 
     def take(self) -> dict[str, tuple[float, float]]:
@@ -67,7 +67,7 @@ class Outcomes:
                 self._sums[name] += total
                 self._counts[name] += int(count)
             if count < episodes and name in self._expected - self._lacking:
-                warn(f"info[{name!r}] is not always one finite number; other values are left out")
+                _warn_of_unusable(name)
 
 
 def scalar_entries(info: Mapping[str, Any]) -> dict[str, tf.Tensor]:
@@ -87,6 +87,10 @@ def _as_number(value: Any) -> float:
         return math.nan if isinstance(value, str | bytes) else float(np.asarray(value).item())
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def _warn_of_unusable(name: str) -> None:
+    warn(f"info[{name!r}] is not always one finite number; other values are left out")
 
 
 def _warn_of_absent(names: Iterable[str]) -> None:

@@ -17,7 +17,6 @@ from rltk.networks import effects, keras_layers
 from rltk.networks.draws import KeyedDraws
 from rltk.networks.interception import ignore_writes, intercept_module_attributes, swap_variables
 from rltk.networks.signatures import accepted_options
-from rltk.networks.signatures import as_written as as_written
 
 _METRICS = "rltk_metrics"
 _LOSSES = (tf.GraphKeys.LOSSES, tf.GraphKeys.REGULARIZATION_LOSSES)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ import tensorflow.compat.v1 as tf
 from rltk.errors import UserError, warn
 from rltk.files import atomic_file, remove_file, writing
 from rltk.ownership import file_digest, free_path, ledger_of
+from rltk.runs.folder import checkpoint_paths
 from rltk.runs.migration import StoredArray, fits, read_arrays
 from rltk.runs.variables import SlicedVariable, VariableStore, describe_variables
 
@@ -25,12 +25,6 @@ _MANIFEST = "manifest.json"
 
 class Damaged(Exception):
     """A checkpoint cannot be read whole."""
-
-
-def checkpoint_paths(folder: Path) -> list[Path]:
-    """The checkpoints in `folder`, newest first."""
-    paths = folder.glob("step-*.npz")
-    return sorted((p for p in paths if re.fullmatch(r"step-\d{12}", p.stem)), reverse=True)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from rltk.files import atomic_file, require_replaceable
 from rltk.graph.sessions import open_session
 from rltk.ownership import owning
 from rltk.runs.folder import SAVED_MODEL_FILES
-from rltk.runs.saved_model import SERVING, SPACES, install_model, load_model
+from rltk.runs.saved_model import SERVING, install_model, load_model, recorded_spaces
 
 Arrays = dict[str, np.ndarray]
 Act = Callable[[Arrays], Arrays]
@@ -64,9 +64,7 @@ class _Model(contextlib.AbstractContextManager):
 
     def random_inputs(self, rows: int, random: np.random.Generator) -> Arrays:
         """Inputs that are valid, as far as the model records what is. States are zeros."""
-        graph, arrays = self.session.graph, {}
-        records = [op.get_attr("value") for op in graph.get_operations() if op.name == SPACES]
-        spaces = json.loads(tf.make_ndarray(records[0]).item()) if records else {}
+        spaces, arrays = json.loads(recorded_spaces(self.session.graph) or "{}"), {}
         ranges = {x["tensor"]: x["range"] for x in spaces.get("observation", ()) if "range" in x}
         actions = [x["range"] for x in spaces.get("action", ()) if "range" in x]
         can_choose = bool(actions) and all(np.less(*bounds).all() for bounds in actions)

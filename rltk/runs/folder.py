@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -57,6 +58,12 @@ def claim_folder(logdir: str, command: str) -> Iterator[Path]:
             with contextlib.suppress(OSError):
                 path.unlink()
         lock.release()
+
+
+def checkpoint_paths(folder: Path) -> list[Path]:
+    """The checkpoints in `folder`, newest first."""
+    paths = folder.glob("step-*.npz")
+    return sorted((p for p in paths if re.fullmatch(r"step-\d{12}", p.stem)), reverse=True)
 
 
 def require_room(

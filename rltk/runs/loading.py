@@ -9,7 +9,8 @@ import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError, warn
 from rltk.files import PathLike, user_path
-from rltk.runs.checkpoints import Damaged, checkpoint_paths, open_checkpoint
+from rltk.runs.checkpoints import Damaged, open_checkpoint
+from rltk.runs.folder import checkpoint_paths
 from rltk.runs.migration import fits
 from rltk.runs.variables import describe_variables
 

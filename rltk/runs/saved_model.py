@@ -119,6 +119,12 @@ def load_model(session: tf.Session, path: Path) -> Signatures:
     return _signatures(saved)
 
 
+def recorded_spaces(graph: tf.Graph) -> bytes | None:
+    """The JSON in the graph's `SPACES`. A policy from version 0.1 has none."""
+    records = [op.get_attr("value") for op in graph.get_operations() if op.name == SPACES]
+    return tf.make_ndarray(records[0]).item() if records else None
+
+
 def _read_graph(text: str) -> tf.MetaGraphDef:
     return tf.MetaGraphDef.FromString(zlib.decompress(base64.b64decode(text)))
 

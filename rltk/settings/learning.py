@@ -5,8 +5,8 @@ from rltk.settings.base import Settings, setting
 from rltk.settings.values import Schedule
 
 
-class ImageSettings(Settings):
-    """How the default network reads pictures."""
+class NetworkSettings(Settings):
+    """The network."""
 
     image_layout: str = setting(
         "auto",
@@ -16,11 +16,6 @@ class ImageSettings(Settings):
         choices=("auto", "channels_last", "channels_first", "as_is"),
         before="as_is",
     )
-
-
-class NetworkSettings(ImageSettings):
-    """The network."""
-
     hidden: tuple[int, ...] = setting(
         (64, 64), "Widths of the default network's hidden layers.", minimum=1, maximum=16_384
     )

@@ -18,7 +18,7 @@ from rltk.errors import NotFiniteError, UserError
 from rltk.graph import ArgumentChecker, TimeStep, as_key, make_key
 from rltk.graph.nests import map_leaves, name_leaves
 from rltk.graph.sessions import failed_assertion, flat_callable
-from rltk.runs.saved_model import SPACES
+from rltk.runs.saved_model import SPACES, recorded_spaces
 
 # The stochastic policy has no signature, since converters to TFLite would then refuse the model.
 SAMPLER = "rltk_sample"
@@ -125,11 +125,10 @@ class GreedyActor:
         if "q_values" in outputs and outputs["q_values"].shape[1] != mask_size(spec.action_space):
             count = outputs["q_values"].shape[1]
             raise UserError(f"the policy has {count} actions, which do not fit {spec.action_space}")
-        records = [op for op in session.graph.get_operations() if op.name == SPACES]
-        if records:
-            require_same_spaces(tf.make_ndarray(records[0].get_attr("value")).item(), spec)
+        if recorded := recorded_spaces(session.graph):
+            require_same_spaces(recorded, spec)
         # A policy from before spaces were recorded can only be judged by its actions.
-        self._guard = None if records else ActionGuard(spec.action_space)
+        self._guard = None if recorded else ActionGuard(spec.action_space)
         self._is_fed = [name in inputs for name in timestep]
         self._action_count, self._starts = len(actions), list(starts.values())
         self._outputs, self._next_state = outputs, [outputs[f"next_{name}"] for name in starts]

@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent, Cadence, ReplayLearner
+from rltk.envs.outcomes import Outcomes
 from rltk.envs.source import EnvSource
 from rltk.envs.vector import WorkerDied
 from rltk.errors import UserError, warn
@@ -20,11 +21,7 @@ from rltk.graph import parameter_summaries, state_variable, update_target
 from rltk.graph.devices import device_name, placed_on
 from rltk.runs.job import Job, Totals
 from rltk.runs.warm_start import WarmStart
-from rltk.settings import (
-    ActorSettings,
-    AgentSettings,
-    ControlSettings,
-)
+from rltk.settings import ActorSettings, AgentSettings, ControlSettings
 from rltk.settings.learning import ReplaySettings
 from rltk.settings.values import names_in
 from rltk.training import evaluation
@@ -123,7 +120,7 @@ class AgentJob(Job):
         self._has_warned_of_cuts = False
         evaluation.require_explorable(source.spec, settings.eval_epsilon)
         self._log_info = names_in(control.log_info)
-        own = [f"info/{name}" for name in dict.fromkeys(["is_success", *self._log_info])]
+        own = [f"info/{name}" for name in Outcomes(self._log_info).names]
         self.curve_metrics = ("episode_return", "eval_return_mean", *own)
         with placed_on(device_name(control.device), settings.driver == "compiled"):
             self._driver = driver = self._make_driver(actors)

@@ -12,8 +12,8 @@ from rltk.errors import UserError, collecting_warnings, warn
 from rltk.files import user_path
 from rltk.graph.devices import device_name
 from rltk.runs import Callback
-from rltk.runs.checkpoints import checkpoint_paths
 from rltk.runs.flag_checks import flag_texts
+from rltk.runs.folder import checkpoint_paths
 from rltk.runs.loop import run_job
 from rltk.settings import (
     ActorSettings,

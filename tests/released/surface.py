@@ -17,7 +17,7 @@ from pathlib import Path
 import rltk
 from experiments import RECIPES
 from rltk.__main__ import COMMANDS
-from rltk.networks.network import as_written
+from rltk.networks.signatures import as_written
 
 FOLDER = Path(__file__).parent
 _LIMITS = ("minimum", "above", "maximum", "choices", "may_change")
