@@ -6,6 +6,7 @@ Example: python -m experiments.adversarial --flagfile=adversarial_mnist.cfg --lo
 import sys
 
 from rltk import classifiers
+from rltk.processor import suits_onednn
 from rltk.settings import Command, RunSettings
 
 from . import RECIPES
@@ -13,7 +14,9 @@ from . import RECIPES
 main = Command(
     lambda *settings: classifiers.train_adversarial(*settings),
     [
-        RunSettings.with_defaults(steps=1_500, log_every=50, checkpoint_every=500),
+        RunSettings.with_defaults(
+            steps=1_500, log_every=50, checkpoint_every=500, onednn=suits_onednn()
+        ),
         classifiers.AdversarialSettings,
     ],
     about=__doc__,

@@ -1,10 +1,11 @@
 """Times rejax on one job. Runs in the peer's environment; see `benchmarks.runners`."""
 
 import json
-import os
 import sys
 import time
 from typing import Any
+
+from jax_threads import limit_threads
 
 
 def build_dqn(flags: dict[str, Any]) -> tuple[Any, str]:
@@ -77,12 +78,7 @@ BUILDERS = {"dqn": build_dqn, "ppo": build_ppo}
 
 def main() -> None:
     job = json.loads(sys.argv[1])
-    # JAX reads these once, so it is imported after them.
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    os.environ["PJRT_NPROC"] = str(job["threads"])
-    if job["threads"] == 1:
-        flags = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_multi_thread_eigen=false"
+    limit_threads(job["threads"])
     import jax
 
     algorithm, network = BUILDERS[job["method"]](job["flags"])

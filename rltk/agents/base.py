@@ -62,6 +62,8 @@ class Learner(abc.ABC):
     cadence: Cadence
     summaries: tf.Tensor | None = None
     """Scalar summaries that go to TensorBoard with each row of metrics."""
+    steps_per_update: int = 1
+    """About how many gradient steps an update takes. It tells a driver whether compiling pays."""
 
     @abc.abstractmethod
     def observe(self, transitions: Transition) -> tf.Operation:

@@ -54,15 +54,15 @@ class Monitor:
         if len(self._rows) >= self._review_rows:
             self.review()
 
-    def swap_rows(self, block: Transition) -> None:
-        """Keeps `block` in place of the waiting rows, if it holds just those.
+    def swap_rows(self, block: Arrays, specs: Transition) -> None:
+        """Keeps the leaves of a block with these `specs` in place of the waiting rows, if the same.
 
         Rows are many small objects, and keeping them makes Python's garbage collector run.
         """
-        if len(self._rows) == len(block.reward):
-            self._rows, self._layout = [], block
-            self._blocks.append(leaves(block))
-            self._block_rows += len(block.reward)
+        if len(self._rows) == len(block[0]):
+            self._rows, self._layout = [], specs
+            self._blocks.append(block)
+            self._block_rows += len(block[0])
             if self._block_rows >= self._review_rows:
                 self.review()
 

@@ -40,19 +40,11 @@ def play(
             # A bad value that has not been reviewed yet is the likelier cause.
             monitor.review(timestep, action)
             raise
-        row = Transition(
-            timestep=timestep,
-            action=action,
-            reward=step.reward,
-            terminated=step.terminated,
-            truncated=step.truncated,
-            next_timestep=step.reached,
-            extras=extras,
-            info=step.info,
-        )
+        reward, terminated, truncated, reached, following, info, filler = step
+        row = Transition(timestep, action, reward, terminated, truncated, reached, extras, info)
         monitor.add(row)
-        timestep = step.timestep
-        yield row, step.filler
+        timestep = following
+        yield row, filler
 
 
 class Recorder:
@@ -86,6 +78,11 @@ class Recorder:
         """The rows so far as a block. The recorder then forgets them."""
         rows, self.rows = self.rows, []
         return self._stack(rows)
+
+    def take_leaves(self) -> Arrays:
+        """The leaves of what `take` gives."""
+        rows, self.rows = self.rows, []
+        return self._stack.leaves(rows)
 
 
 def _map_row(function: Callable[..., Any], *rows: Transition) -> Transition:

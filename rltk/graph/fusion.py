@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+from tensorflow.python.ops import control_flow_util
 
 from rltk.graph.types import Nest
 
@@ -24,3 +25,8 @@ def computed_once(x: tf.Tensor) -> tf.Tensor:
 def compiled(function: Callable[..., Nest]) -> Any:
     """`function`, compiled by XLA. Make its variables first."""
     return tf.function(function, autograph=False, jit_compile=True)
+
+
+def is_compiling() -> bool:
+    """Whether the ops that are built now belong to a function that XLA must compile."""
+    return control_flow_util.GraphOrParentsInXlaContext(tf.get_default_graph())

@@ -1,5 +1,6 @@
 """Sessions set up for small graphs, and cheap calls into them."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -10,11 +11,15 @@ import tensorflow.compat.v1 as tf
 from tensorflow.core.protobuf import config_pb2, rewriter_config_pb2
 
 from rltk.graph.nests import leaves, pack_leaves
+from rltk.graph.products import largest_product
 from rltk.graph.types import Nest
 from rltk.memory import usable_cores
 from rltk.settings.startup import ONEDNN_VARIABLE
 
 _NEED_DEFAULT_EXECUTOR = {"Switch", "RefSwitch", "VariableV2", "EagerPyFunc"}
+# With fewer multiplications than this, handing work to a thread costs more than it saves.
+_PRODUCTS_FOR_A_THREAD = 2**22
+_MOST_THREADS = 8
 
 
 def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
@@ -24,11 +29,12 @@ def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
     opened on an empty graph, to load a saved model into.
 
     Args:
-        threads: They share the work inside one op; 0 for every core that this process may use.
+        threads: They share the work inside one op; 0 for every core that this process may use,
+            and -1 for as many as suit the job that `run_job` built.
         optimize: Whether TensorFlow rewrites the graph, which pays for ops that run many times.
     """
     config = tf.ConfigProto(
-        inter_op_parallelism_threads=-1, intra_op_parallelism_threads=threads or usable_cores()
+        inter_op_parallelism_threads=-1, intra_op_parallelism_threads=_count_threads(threads)
     )
     ops = tf.get_default_graph().get_operations()
     devices = [tf.DeviceSpec.from_string(name) for name in {op.device for op in ops}]
@@ -51,6 +57,16 @@ def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
     if os.environ.get(ONEDNN_VARIABLE) == "1":
         config.graph_options.rewrite_options.remapping = rewriter_config_pb2.RewriterConfig.OFF
     return tf.Session(config=config)
+
+
+def _count_threads(wanted: int) -> int:
+    if wanted > 0:
+        return wanted
+    # Ray and cluster schedulers give a process its share of the cores in this way.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    cores = min(usable_cores(), int(share) if share.isdecimal() and int(share) else math.inf)
+    useful = min(largest_product() // _PRODUCTS_FOR_A_THREAD, _MOST_THREADS)
+    return int(max(1, min(cores, useful)) if wanted else cores)
 
 
 def _is_compiled_call(op: tf.Operation) -> bool:

@@ -20,13 +20,20 @@ def add_totals(totals: Totals, more: Totals) -> None:
         totals[name] = earlier[0] + total, earlier[1] + count
 
 
+def evaluation_period(eval_every: int) -> int:
+    """The steps between the points at which an evaluation may be due."""
+    return 10_000 if eval_every < 0 else eval_every
+
+
 class Job(abc.ABC):
     """Something to train, with all its state in the variables of one graph.
 
     Its constructor builds everything in the default graph, which the loop then finalises.
 
     Attributes:
-        eval_every: Steps between calls of `evaluate`; 0 for none.
+        eval_every: Steps between calls of `evaluate`; 0 for none. With -1 there are 10,000, and at
+            least ten times the `evaluation_cost`.
+        evaluation_cost: Set by `evaluate`: as many training steps as would take as long.
         curve_metrics: The metrics that curve.png draws.
         fingerprint: A digest of the job's data. A run made with another is not resumed.
         products: The files that it writes. A new run never starts in a folder that has one.
@@ -41,6 +48,7 @@ class Job(abc.ABC):
     """
 
     eval_every: int = 0
+    evaluation_cost: int = 0
     curve_metrics: tuple[str, ...] = ("loss",)
     fingerprint: str = ""
     products: tuple[str, ...] = ()

@@ -17,6 +17,7 @@ import tensorflow.compat.v1 as tf
 import rltk
 from rltk.errors import Interrupted, UserError, collecting_warnings, describe_with_traceback, warn
 from rltk.files import write_text
+from rltk.graph.products import measuring_products
 from rltk.graph.sessions import open_session
 from rltk.ownership import RECORD, NotOurs, ledger_of
 from rltk.reports.progress import draw_curve
@@ -25,12 +26,12 @@ from rltk.runs.callbacks import Callback, CallbackError, Callbacks, LiveRun
 from rltk.runs.checkpoints import Checkpoints
 from rltk.runs.display import Display, describe, say
 from rltk.runs.flag_checks import flag_texts, require_same_flags, warn_of_zero_rates
-from rltk.runs.job import Job, Totals, add_totals
+from rltk.runs.job import Job, Totals, add_totals, evaluation_period
 from rltk.runs.metrics import MetricsLog, Row
 from rltk.runs.pacing import Pacer
 from rltk.runs.unrecorded import attempts_in
 from rltk.settings import RunSettings, Settings, format_flags
-from rltk.settings.startup import ONEDNN_VARIABLE
+from rltk.settings.startup import ONEDNN_VARIABLE, warn_if_tuned_late
 from rltk.signals import StopRequested, StopSignals
 
 _SECONDS_BETWEEN_CURVES = 60
@@ -38,6 +39,8 @@ _SECONDS_BETWEEN_CURVES = 60
 # checkpoints are skipped as needed to keep saving within this share of the time.
 _AUTOMATIC_PERIOD = 50_000
 _SAVING_SHARE = 0.05
+# Likewise for an `eval_every` of -1, whose cost is counted in steps so that runs can be repeated.
+_STEPS_FOR_EVALUATION_STEP = 10
 
 
 @dataclasses.dataclass
@@ -46,6 +49,7 @@ class _Progress:
 
     step: int = 0
     evaluated_at: int = 0
+    evaluate_after: int = 0
     logged_at: int = 0
     train_seconds: float = 0.0
     stopped_by: str = ""
@@ -76,12 +80,14 @@ def run_job(
     """
     with contextlib.ExitStack() as stack:
         warnings = stack.enter_context(collecting_warnings())
+        warn_if_tuned_late()
         if run.onednn and os.environ.get(ONEDNN_VARIABLE) != "1":
             warn(f"from Python, onednn needs {ONEDNN_VARIABLE}=1 before importing TensorFlow")
         stack.enter_context(tf.Graph().as_default())
         tf.set_random_seed(run.seed)
         # Built first, so that a mistake in it leaves no folder behind.
-        job = stack.enter_context(contextlib.closing(make_job()))
+        with measuring_products():
+            job = stack.enter_context(contextlib.closing(make_job()))
         folder = stack.enter_context(folders.claim_folder(run.logdir, command))
         loop = _Loop(command, job, folder, run, [run, *settings], warnings)
         loop.open(callbacks, stack)
@@ -248,7 +254,7 @@ class _Loop:
     def _train_chunk(self) -> None:
         progress, run = self._progress, self._run
         before, started = progress.step, time.perf_counter()
-        periods = (run.log_every, self._save_every, self._job.eval_every)
+        periods = (run.log_every, self._save_every, evaluation_period(self._job.eval_every))
         stops = [(before // period + 1) * period for period in periods if period]
         until = min(run.steps, self._pacer.next_stop(before), *stops)
         with self._keeping_warnings():
@@ -275,9 +281,15 @@ class _Loop:
     def _report(self) -> float:
         """Evaluates and logs if either is due. Returns the seconds that evaluation took."""
         progress, scores, started = self._progress, {}, time.perf_counter()
-        if _crossed(progress.evaluated_at, progress.step, self._job.eval_every):
+        is_repaid = self._job.eval_every > 0 or progress.step >= progress.evaluate_after
+        if (
+            _crossed(progress.evaluated_at, progress.step, evaluation_period(self._job.eval_every))
+            and is_repaid
+        ):
             with self._keeping_warnings():
                 scores = self._job.evaluate()
+            pause = _STEPS_FOR_EVALUATION_STEP * self._job.evaluation_cost
+            progress.evaluate_after = progress.step + pause
             self._notify("on_evaluation", scores)
         progress.evaluated_at, seconds = progress.step, time.perf_counter() - started
         end = progress.step if self._has_stopped() else self._run.steps

@@ -19,7 +19,7 @@ from rltk.reports.runs import read_run
 from rltk.runs import trial_folder
 from rltk.runs.folder import claim_folder, record_failure
 from rltk.runs.ray_instance import IN_TRIAL, connected, environment, import_ray, replaced
-from rltk.runs.trials import Main, Trial, plan_trials
+from rltk.runs.trials import Main, Trial, can_share_processes, plan_trials
 from rltk.settings import SweepSettings
 from rltk.signals import StopSignals
 
@@ -77,6 +77,9 @@ def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings
                 _run_trial(main, self.config["trial"], folder, home)
                 return {"done": True}
 
+            def reset_config(self, _: dict[str, Any]) -> bool:
+                return True
+
         class Watcher(tune.Callback):  # type: ignore[name-defined]
             def on_step_begin(self, **_: Any) -> None:
                 if signals.received:
@@ -102,7 +105,7 @@ def _tune(main: Main, trials: list[Trial], folder: Path, settings: SweepSettings
             storage_path=stack.enter_context(tempfile.TemporaryDirectory()),
             trial_dirname_creator=lambda trial: trial.trial_id,
             callbacks=[Watcher()],
-            reuse_actors=False,
+            reuse_actors=can_share_processes(main, trials),
             raise_on_failed_trial=False,
             verbose=0,
         )

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from rltk.__main__ import run as run_shipped
 from rltk.errors import UserError, warn
 from rltk.files import user_path
 from rltk.runs.ray_instance import import_ray
@@ -25,6 +26,8 @@ MAX_TRIALS = 10_000
 FLAGS_FILE = "trial.cfg"
 Main = Callable[[Sequence[str]], int]
 _RANGE = re.compile(r"(uniform|log|int)\((.*),(.*)\)", re.IGNORECASE)
+_AUTOMATIC_THREADS = re.compile(r"^--threads=-1$", re.MULTILINE)
+_USER_CODE = re.compile(r"^--\w+=(.*,)?[\w./-]+:[^\W\d]", re.MULTILINE)
 # A backslash escapes only a quote or a space, and not even those where it ends a value.
 _KEPT_BACKSLASH = re.compile(r"""\\(?=[^"' ]|["']?(\s*$|\||\s+(-|\w+=)))""")
 
@@ -66,12 +69,25 @@ def plan_trials(main: Main, flagfiles: Sequence[str], settings: SweepSettings) -
                     cause = said.strip().rpartition("\nerror: ")[2].removeprefix("error: ")
                     raise UserError(f"{label}: {cause}")
                 notices |= dict.fromkeys(said.splitlines())
+                # A trial keeps to its cores, and its flags must say so to repeat it elsewhere.
+                flags = _AUTOMATIC_THREADS.sub(f"--threads={settings.cpus_per_trial}", flags)
                 trials.append(Trial(label, folder, flags))
         if is_resumed:
             _warn_of_differences(trials[first:], {"seed", *map(_name, choices[0])})
     for notice in notices:
         print(notice, file=sys.stderr)
     return list(dict.fromkeys(trials))
+
+
+def can_share_processes(main: Main, trials: Sequence[Trial]) -> bool:
+    """Whether a trial leaves nothing in its process that could change the next one.
+
+    The user's own code may keep state in its modules, and oneDNN is chosen once for a process.
+    """
+    is_shipped = getattr(main, "func", None) is run_shipped
+    kernels = {"--onednn=true" in trial.flags.split() for trial in trials}
+    has_user_code = any(_USER_CODE.search(trial.flags) for trial in trials)
+    return is_shipped and len(kernels) == 1 and not has_user_code
 
 
 def has_run_with(main: Main, run: Path, flags: str) -> bool:

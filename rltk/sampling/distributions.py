@@ -1,12 +1,11 @@
-"""Distributions over actions. Densities come from TensorFlow Probability, and draws from rltk.
+"""Distributions over actions.
 
 All have `sample`, `mode`, `log_prob`, `sample_and_log_prob` and `kl`, with one result for each
 example. `log_prob` holds its action constant, as a policy gradient needs; `sample_and_log_prob`
 differentiates through a continuous draw, as soft actor-critic needs.
 """
 
-from types import ModuleType
-from typing import Any
+import math
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -19,6 +18,8 @@ from rltk.sampling.continuous import per_dimension, standard_normal_like
 from rltk.sampling.discrete import categorical
 from rltk.sampling.greedy import greedy
 from rltk.sampling.guards import cap_infinity, masked, nan_unless
+
+_HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Categorical:
@@ -64,7 +65,7 @@ class Categorical:
 
     def entropy(self) -> tf.Tensor:
         """`[...]`, in nats."""
-        entropy = _tfp().distributions.Categorical(self._log_probs).entropy()
+        entropy = -_expectation(self._log_probs, _finite(self._log_probs))
         return tf.cast(entropy, self.logits.dtype)
 
     def kl(self, other: "Categorical") -> tf.Tensor:
@@ -76,8 +77,11 @@ class Categorical:
             _check_same_kind(check, self, other)
             ours = check.floats("logits", self._log_probs, "... A")
             theirs = check.floats("other", other._log_probs, "... A")
-            family = _tfp().distributions.Categorical
-            return tf.cast(family(ours).kl_divergence(family(theirs)), self.logits.dtype)
+            ruled_out = (ours > -np.inf) & tf.equal(theirs, -np.inf)
+            # Even a probability that rounds to 0 makes the divergence infinite there.
+            infinite = tf.where_v2(tf.reduce_any(ruled_out, -1), np.inf, tf.zeros([], ours.dtype))
+            kl = _expectation(ours, _finite(ours) - _finite(theirs)) + infinite
+            return tf.cast(kl, self.logits.dtype)
 
 
 class DiagonalGaussian:
@@ -97,7 +101,8 @@ class DiagonalGaussian:
         with checked_arguments("DiagonalGaussian", name) as check:
             self.mean = check.floats("mean", mean, "... A")
             self.log_std = per_dimension(check, "log_std", log_std, self.mean)
-            self._mean, self._std = widened(self.mean), tf.exp(widened(self.log_std))
+            self._mean, self._log_std = widened(self.mean), widened(self.log_std)
+            self._std = tf.exp(self._log_std)
 
     def sample(self, seed: Seed = None) -> tf.Tensor:
         """A reparameterised `[..., A]` draw: gradients pass through it to `mean` and `log_std`."""
@@ -126,28 +131,29 @@ class DiagonalGaussian:
 
     def entropy(self) -> tf.Tensor:
         """`[...]`, in nats."""
-        return self._narrow(tf.reduce_sum(self._normal(self._mean).entropy(), -1))
+        each = tf.zeros_like(self._mean) + self._log_std + (0.5 + _HALF_LOG_TWO_PI)
+        return self._narrow(tf.reduce_sum(each, -1))
 
     def kl(self, other: "DiagonalGaussian") -> tf.Tensor:
         """KL(self || other), `[...]`, with gradients for both."""
         with checked_arguments("DiagonalGaussian.kl") as check:
             _check_same_kind(check, self, other)
-            ours = self._normal(check.floats("mean", self._mean, "... A"))
-            theirs = other._normal(check.floats("other", other._mean, "... A"))
-            return self._narrow(tf.reduce_sum(ours.kl_divergence(theirs), -1))
+            gap = check.floats("mean", self._mean, "... A")
+            gap -= check.floats("other", other._mean, "... A")
+            log_ratio = self._log_std - other._log_std
+            each = (tf.square(gap / other._std) + tf.math.expm1(2 * log_ratio)) / 2 - log_ratio
+            return self._narrow(tf.reduce_sum(each, -1))
 
     def _narrow(self, result: tf.Tensor) -> tf.Tensor:
         return tf.cast(result, self.mean.dtype)
-
-    def _normal(self, mean: TensorLike) -> Any:
-        return _tfp().distributions.Normal(mean, self._std)
 
     def _draw_offset(self, seed: Seed) -> tf.Tensor:
         return self._std * standard_normal_like(self._mean, seed)
 
     def _offset_log_prob(self, offset: tf.Tensor) -> tf.Tensor:
         # Centred, since adding a mean and taking it away again would round off a small offset.
-        return tf.reduce_sum(self._normal(0.0).log_prob(offset), -1)
+        each = -tf.square(offset / self._std) / 2 - (self._log_std + _HALF_LOG_TWO_PI)
+        return tf.reduce_sum(each, -1)
 
 
 class SquashedGaussian:
@@ -240,15 +246,18 @@ class SquashedGaussian:
         return self.unsquashed._narrow(self._wide.log_prob(draw) - self._log_stretch(draw))
 
     def _log_stretch(self, draw: tf.Tensor) -> tf.Tensor:
-        log_slope = _tfp().bijectors.Tanh().forward_log_det_jacobian(draw, event_ndims=0)
+        # This is log(1 - tanh(draw)^2), in a form that stays exact where tanh saturates.
+        log_slope = 2 * (math.log(2) - draw - tf.nn.softplus(-2 * draw))
         return tf.reduce_sum(log_slope + tf.log(self._radius), -1)
 
 
-def _tfp() -> ModuleType:
-    """TensorFlow Probability, which takes seconds to import and which drawing does not need."""
-    import tensorflow_probability
+def _expectation(log_probs: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.exp(log_probs) * values, -1)
 
-    return tensorflow_probability
+
+def _finite(log_probs: tf.Tensor) -> tf.Tensor:
+    """With 0 for the actions that are ruled out, whose terms would otherwise be NaN."""
+    return tf.where_v2(tf.equal(log_probs, -np.inf), tf.zeros([], log_probs.dtype), log_probs)
 
 
 def _constant_like(

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import as_key, checked_arguments
+from rltk.graph.fusion import is_compiling
 from rltk.graph.indexing import max_or_nan
 from rltk.graph.types import Seed, TensorLike
 from rltk.sampling.guards import HAS_A_CHOICE, guarded_index, masked, nan_unless
@@ -56,10 +57,12 @@ def epsilon_greedy(
         shape = tf.concat([shape[:-1], shape[-1:] + 1], 0)
         noise = tf.random.stateless_uniform(shape, as_key(seed), dtype=values.dtype)
         uniform, ranks = tf.split(noise, [1, -1], axis=-1)
-        best = max_or_nan(values)
         explores = uniform < (tf.expand_dims(epsilon, -1) if epsilon.shape.rank != 0 else epsilon)
-        floor = tf.where_v2(explores, values.dtype.min, tf.expand_dims(best, -1))
-        ranks = tf.where_v2(values >= floor, ranks, -tf.ones([], values.dtype))
+        ceiling = tf.where_v2(explores, values.dtype.min, tf.constant(np.inf, values.dtype))
+        # Acting on the host pays for every op that reads `values`, so these are as few as can be.
+        best = max_or_nan(values) if is_compiling() else tf.reduce_max(values, -1)
+        floor = tf.minimum(tf.expand_dims(best, -1), ceiling)
+        ranks = tf.where_v2(values >= floor, ranks, tf.constant(-1, values.dtype))
         index = tf.argmax(ranks, -1, output_type=tf.int32)
         return guarded_index(check, "values", index, best > -np.inf)
 

@@ -31,16 +31,17 @@ class RunSettings(Settings):
         may_change=True,
     )
     threads: int = setting(
-        1,
-        "CPU threads inside one op; 0 uses every core. More than 1 pays only for large networks.",
-        minimum=0,
+        -1,
+        "CPU threads inside one op; 0 uses every core. -1 chooses by the size of the network and "
+        "the batch.",
+        minimum=-1,
         maximum=1024,
         may_change=True,
     )
     onednn: bool = setting(
         False,
-        "Use TensorFlow's oneDNN kernels on any CPU: faster for convolutions on the host driver, "
-        "slower for small networks.",
+        "Use oneDNN's kernels for what is not compiled: faster for convolutions with AVX-512, and "
+        "often slower otherwise.",
         may_change=True,
     )
 
@@ -89,7 +90,11 @@ class AgentSettings(Settings):
         choices=("auto", "compiled", "host"),
     )
     eval_every: int = setting(
-        10_000, "Steps between evaluations while training; 0 for none.", minimum=0, may_change=True
+        -1,
+        "Steps between evaluations while training; 0 for none. -1 means 10,000, or a multiple if "
+        "evaluating would take over a tenth of the run.",
+        minimum=-1,
+        may_change=True,
     )
     validation_episodes: int = setting(
         10, "Episodes in each evaluation while training.", minimum=1, maximum=10**6
@@ -151,4 +156,12 @@ class ControlSettings(Settings):
         "The TensorFlow device of networks and updates, such as GPU:0. Empty: the CPU.",
         may_change=True,
         before="",
+    )
+    compile_updates: str = setting(
+        "auto",
+        "Whether the host driver, or the learner of Ray actors, compiles its updates with XLA. "
+        "auto: on a CPU, if the run is long enough to repay it.",
+        choices=("auto", "always", "never"),
+        may_change=True,
+        before="never",
     )

@@ -52,9 +52,18 @@ def explain_failed_act(timestep: Arrays, error: tf.errors.OpError) -> UserError:
     if not all(np.isfinite(part).all() for part in timestep):
         return NotFiniteError("an observation was NaN or infinite")
     assertion = failed_assertion(error)
-    if "NaN" in assertion:
+    return (
+        explain_assertion(assertion)
+        if assertion
+        else UserError(f"the network failed: {error.message}")
+    )
+
+
+def explain_assertion(message: str) -> UserError:
+    """The error for a failed assertion in an agent's graph."""
+    if "free of NaN" in message:
         return UserError("the policy had no action to take, because the network gave NaN")
-    return UserError(f"the network failed: {assertion or error.message}")
+    return UserError(f"the network failed: {message}")
 
 
 class Signature(NamedTuple):

@@ -11,17 +11,20 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Agent, Cadence, ReplayLearner
+from rltk.agents import Agent, Cadence, Learner, ReplayLearner
 from rltk.envs.outcomes import Outcomes
 from rltk.envs.source import EnvSource
 from rltk.envs.vector import WorkerDied
 from rltk.errors import UserError, warn
 from rltk.files import user_path
-from rltk.graph import parameter_summaries, state_variable, update_target
+from rltk.graph import parameter_summaries
 from rltk.graph.devices import device_name, placed_on
-from rltk.runs.job import Job, Totals
+from rltk.graph.products import largest_product
+from rltk.graph.programs import COMPILE_ERRORS
+from rltk.runs.best import BestPolicy
+from rltk.runs.job import Job, Totals, evaluation_period
 from rltk.runs.warm_start import WarmStart
-from rltk.settings import ActorSettings, AgentSettings, ControlSettings
+from rltk.settings import ActorSettings, AgentSettings, ControlSettings, RunSettings
 from rltk.settings.learning import ReplaySettings
 from rltk.settings.values import names_in
 from rltk.training import evaluation
@@ -29,9 +32,23 @@ from rltk.training.acting import GreedyActor, greedy_signature
 from rltk.training.demonstrations import Demonstrations
 from rltk.training.drivers.compiled import CompiledDriver
 from rltk.training.drivers.driver import Driver
+from rltk.training.drivers.fed import FedDriver
 from rltk.training.drivers.host import HostDriver
 from rltk.training.drivers.ray_actors import ActorDriver
 from rltk.training.export import GRAPH, export_policy, load_policy, policy_graph
+from rltk.training.graph_evaluation import MAX_STEPS, GraphEvaluation
+
+# Compiling takes about as long as it saves on this many small gradient steps. A step whose largest
+# product has the second number of multiplications saves twice as much.
+_STEPS_TO_REPAY, _PRODUCTS_OF_A_SMALL_STEP = 3_000, 2**21
+# A step of validation in the graph costs at most this share of a training step.
+_GRAPH_STEP_COST = 0.25
+
+
+def _repays_compiling(learner: Learner, steps: int) -> bool:
+    """Counts decide this, not a clock, since compiled updates draw other numbers."""
+    gradient_steps = learner.cadence.updates_by(steps) * learner.steps_per_update
+    return gradient_steps * (1 + largest_product() / _PRODUCTS_OF_A_SMALL_STEP) >= _STEPS_TO_REPAY
 
 
 def _check_shares(driver: Driver, settings: ActorSettings) -> int:
@@ -70,34 +87,6 @@ def _weight_summaries(pattern: str) -> tf.Tensor:
         raise UserError(f"--summary_pattern={pattern}: {error}") from error
 
 
-class _BestPolicy:
-    """A copy of the policy's variables from its best validation, kept in the checkpoint."""
-
-    def __init__(self, variables: list[tf.Variable]) -> None:
-        with tf.name_scope("best"):
-            self.copies = [
-                state_variable(v.op.name, v.shape, v.dtype.base_dtype, local=True)
-                for v in variables
-            ]
-            self._score = state_variable("score", [], tf.float64, local=True)
-            self._filled = state_variable("filled", [], tf.bool, local=True)
-        self._new_score = tf.placeholder(tf.float64, [])
-        self._keep = tf.group(
-            update_target(self.copies, variables),
-            self._score.assign(self._new_score),
-            self._filled.assign(True),
-        )
-
-    def is_beaten_by(self, session: tf.Session, score: float) -> bool:
-        best, filled = session.run([self._score, self._filled])
-        # A tie goes to the policy that has trained longer.
-        return not filled or score >= best
-
-    def offer(self, session: tf.Session, score: float) -> None:
-        if self.is_beaten_by(session, score):
-            session.run(self._keep, {self._new_score: score})
-
-
 class AgentJob(Job):
     """Trains `agent`. Callbacks may use its `policy`, `learner` and `spec`."""
 
@@ -108,13 +97,13 @@ class AgentJob(Job):
         agent: Agent,
         source: EnvSource,
         settings: AgentSettings,
-        seed: int,
+        run: RunSettings,
         actors: ActorSettings,
         control: ControlSettings,
         flags: Mapping[str, str],
     ) -> None:
         self._agent = agent.for_actors(actors.replay_shares) if actors.replay_shares > 1 else agent
-        self._source, self._settings, self._seed = source, settings, seed
+        self._source, self._settings, self._seed = source, settings, run.seed
         self.eval_every = settings.eval_every
         self._step_cap = evaluation.step_cap(source, settings.eval_max_steps)
         self._has_warned_of_cuts = False
@@ -125,6 +114,11 @@ class AgentJob(Job):
         with placed_on(device_name(control.device), settings.driver == "compiled"):
             self._driver = driver = self._make_driver(actors)
             self._signature = greedy_signature(driver.policy, source.spec)
+            self._in_graph = self._make_graph_evaluation(run.steps)
+            is_repaid = not control.device and _repays_compiling(driver.learner, run.steps)
+            compiles = {"auto": is_repaid, "always": True, "never": False}[control.compile_updates]
+            if compiles and isinstance(driver, FedDriver):
+                driver.compile_updates()
         self.policy, self.learner, self.spec = driver.policy, driver.learner, driver.spec
         self._demonstrations = self._read_demonstrations(_check_shares(self._driver, actors))
         self._warm_start = (
@@ -134,7 +128,7 @@ class AgentJob(Job):
         )
         self.checkpoint_notes = {GRAPH: policy_graph(agent.make_policy, source.spec)}
         self._variables = [self._driver.step, *self._driver.policy_variables]
-        self._best = _BestPolicy(self._variables) if settings.keep_best else None
+        self._best = BestPolicy(self._variables) if settings.keep_best else None
         if tf.trainable_variables():
             self.summaries = _weight_summaries(settings.summary_pattern)
         self.scalar_summaries = self._driver.learner.summaries
@@ -153,6 +147,11 @@ class AgentJob(Job):
             self._demonstrations.load(session)
         self._driver.check_stop = self.check_stop
         self._driver.start(session)
+        try:
+            if self._in_graph:
+                self._in_graph.start(session)
+        except COMPILE_ERRORS:
+            self._in_graph = None
 
     def advance(self, until: int) -> tuple[int, Totals]:
         return self._driver.advance(until)
@@ -161,7 +160,7 @@ class AgentJob(Job):
         return self._driver.learner.cadence.updates_by(step)
 
     def evaluate(self) -> dict[str, float]:
-        returns, cut, _ = played = self._play(self._actor, validation=True)
+        returns, cut, _ = played = self._validate()
         if cut and not self._has_warned_of_cuts:
             self._has_warned_of_cuts = True
             evaluation.warn_of_cuts(cut, len(returns), self._step_cap, "validation episodes")
@@ -171,9 +170,7 @@ class AgentJob(Job):
 
     def finish(self, folder: Path) -> dict[str, Any]:
         kept, best = self._variables, self._best
-        if best and not best.is_beaten_by(
-            self._session, self._play(self._actor, True).returns.mean()
-        ):
+        if best and not best.is_beaten_by(self._session, self._validate().returns.mean()):
             kept = best.copies
         names = [variable.op.name for variable in self._variables]
         values = dict(zip(names, self._session.run(kept), strict=True))
@@ -183,6 +180,7 @@ class AgentJob(Job):
             returns, cut, _ = played = self._play(exported)
         evaluation.warn_of_cuts(cut, len(returns), self._step_cap)
         result: dict[str, Any] = {"driver": self._settings.driver}
+        result["compiled_updates"] = self._driver.has_compiled_updates
         result |= played.scores()
         result |= {"eval_episodes": len(returns), "eval_episodes_cut": cut}
         if best:
@@ -216,6 +214,30 @@ class AgentJob(Job):
             self._log_info,
         )
 
+    def _make_graph_evaluation(self, steps: int) -> GraphEvaluation | None:
+        settings, cap = self._settings, self._step_cap
+        is_due = (
+            settings.keep_best
+            or 0 < evaluation_period(self.eval_every) <= steps + settings.num_envs
+        )
+        if not (is_due and settings.driver == "compiled" and cap <= MAX_STEPS):
+            return None
+        seed = evaluation.episode_seed(self._seed, validation=True)
+        policy = self._driver.policy
+        return GraphEvaluation(policy, self._source, settings, seed, cap, self._log_info)
+
+    def _validate(self) -> evaluation.Played:
+        if not self._in_graph:
+            self.evaluation_cost = 0
+            return self._play(self._actor, validation=True)
+        played = self._in_graph.play(self.check_stop)
+        self.evaluation_cost = int(_GRAPH_STEP_COST * self._in_graph.steps)
+        return played
+
+    def _before_step(self) -> None:
+        self.evaluation_cost += self._envs.num_envs
+        self.check_stop()
+
     def _read_demonstrations(self, shares: int) -> Demonstrations | None:
         own, driver = getattr(self._agent, "settings", None), self._driver
         if not (isinstance(own, ReplaySettings) and own.demonstrations):
@@ -239,7 +261,7 @@ class AgentJob(Job):
                 settings.validation_episodes if validation else settings.eval_episodes,
                 evaluation.episode_seed(self._seed, validation),
                 self._step_cap,
-                self.check_stop,
+                self._before_step,
                 settings.eval_epsilon,
                 self._log_info,
             )

@@ -21,7 +21,7 @@ from rltk.settings import (
 )
 from rltk.settings.flagfile import RECIPES
 from rltk.settings.resuming import from_stored
-from rltk.settings.startup import choose_kernels
+from rltk.settings.startup import choose_kernels, load_tensorflow
 
 if TYPE_CHECKING:
     from rltk.agents import Agent
@@ -133,6 +133,7 @@ class AgentCommand(Command):
         choice: AgentChoice,
         *rest: Settings,
     ) -> None:
+        load_tensorflow()
         from rltk.training.train import train_agent
 
         train_agent(

@@ -55,7 +55,7 @@ def train_agent(
             environment, vector environment or `GraphEnv` on each call.
         actors: Ray actors that step the environments, with weights that lag. That suits
             `IMPALAAgent` and agents with replay; other on-policy agents refuse them.
-        control: A warm start, an early stop, `info` to log, and the device.
+        control: A warm start, an early stop, `info` to log, the device and compiling.
         callbacks: Called before those of `control`.
     """
     kept = functools.partial(as_stored, logdir=run.logdir)
@@ -76,7 +76,7 @@ def train_agent(
     used = dataclasses.replace(controls, init_from="") if has_begun else controls
     return run_job(
         command or type(agent).__name__,
-        lambda: AgentJob(agent, source, resolved, run.seed, acting, used, flag_texts(recorded)),
+        lambda: AgentJob(agent, source, resolved, run, acting, used, flag_texts(recorded)),
         run,
         recorded,
         callbacks=[*callbacks, *callbacks_of(controls, resolved)],

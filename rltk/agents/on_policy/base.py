@@ -29,11 +29,12 @@ from rltk.graph.types import Nest, TensorLike
 from rltk.memory import require_memory
 from rltk.networks import RunningMoments
 from rltk.replay import Rollout, merge_time
+from rltk.sampling.shuffles import shuffled_indices
 from rltk.settings.actor_critic import OnPolicySettings
 
 SettingsType = TypeVar("SettingsType", bound=OnPolicySettings)
 
-# For each row in each epoch: the random bits, the noise, and a sort's keys and indices.
+# For each row in each epoch: its place, and what a round of the shuffle makes of it.
 _SHUFFLE_BYTES = 24
 
 
@@ -201,9 +202,11 @@ class OnPolicyLearner(Learner):
             )
         advice = "lower --epochs, --rollout_length or --num_envs"
         require_memory("shuffling for every epoch", _SHUFFLE_BYTES * epochs * count, advice)
+        self.steps_per_update = epochs * minibatches
         shuffle_key, step_key = split_key(key)
-        noise = tf.random.stateless_uniform([epochs, count], shuffle_key)
-        orders = tf.reshape(tf.argsort(noise, stable=True), [epochs * minibatches, -1])
+        orders = tf.reshape(
+            shuffled_indices(count, epochs, shuffle_key), [epochs * minibatches, -1]
+        )
 
         def take(index: tf.Tensor) -> Metrics:
             rows = tf.gather(orders, index)

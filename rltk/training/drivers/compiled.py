@@ -12,12 +12,15 @@ from rltk.envs.monitor import EpisodeSums
 from rltk.envs.outcomes import Outcomes
 from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition, split_key
-from rltk.graph.fusion import compiled
-from rltk.graph.nests import leaves, map_leaves, pack_leaves
+from rltk.graph.loops import count_up
+from rltk.graph.nests import map_leaves
+from rltk.graph.programs import COMPILE_ERRORS, compile_by_calling, compiled_call, why_not_compiled
 from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest, TensorLike
 from rltk.runs.job import Totals
+from rltk.training.acting import explain_assertion
 from rltk.training.drivers.driver import Driver, episode_totals
+from rltk.training.drivers.updates import UpdateLoop
 
 _NO_FAULT = np.iinfo(np.int64).max
 
@@ -52,6 +55,8 @@ class CompiledDriver(Driver):
     how a run is cut into calls of `advance`.
     """
 
+    has_compiled_updates = True
+
     def __init__(
         self,
         agent: Agent,
@@ -71,22 +76,22 @@ class CompiledDriver(Driver):
         )
         with tf.name_scope("episodes"):
             self._episodes = map_leaves(_local_variable, start)
-        # Traced ahead of the loop, which has to know the metrics' names.
-        update = compiled(self.learner.update)
-        self._update = update.get_concrete_function(tf.TensorSpec([2], tf.int32))
+        self._updates = UpdateLoop(self.learner, self._streams["update"])
+        self._metric_names = self._updates.names
         self._until = tf.placeholder(tf.int64, [])
-        self._outputs = compiled(self._run)(self._until)
+        self._outputs = compiled_call(self._run, self._until)
 
     def start(self, session: tf.Session) -> None:
+        session.run(self._updates.assertions.failed.initializer)
         self._call = NestCallable(session, self._outputs, self._until)
         try:
-            self._step = int(self._call(0)[0])
-        except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError) as error:
-            cause = error.message.strip().splitlines()[0]
+            self._step = int(compile_by_calling(self._call, 0)[0])
+        except COMPILE_ERRORS as error:
+            cause = why_not_compiled(error)
             raise UserError(f"XLA cannot compile this agent; try --driver=host. {cause}") from error
 
     def advance(self, until: int) -> tuple[int, Totals]:
-        step, tally, metrics = self._call(until)
+        step, tally, metrics, failed = self._call(until)
         start, self._step = self._step, int(step)
         if tally.fault != _NO_FAULT:
             before, index = divmod(int(tally.fault), len(self._checks))
@@ -97,16 +102,19 @@ class CompiledDriver(Driver):
         count, *sums = tally.finished
         self._outcomes.add_sums(tally.outcomes, int(count))
         totals = episode_totals(int(count), EpisodeSums(*sums), self._outcomes)
-        return self._step, totals | self._update_totals(metrics, start, self._step)
+        totals |= self._update_totals(metrics, start, self._step)
+        if failed:
+            raise explain_assertion(self._updates.assertions.message(failed))
+        return self._step, totals
 
     def _run(self, until: tf.Tensor) -> tuple[Any, ...]:
         cadence = self.learner.cadence
 
         def cycle(start: tf.Tensor, episodes: _Episodes, tally: _Tally, metrics: Nest) -> Any:
             stop = tf.minimum(cadence.next_stop(start), until)
-            step, episodes, tally = _loop(stop, self._take_step, start, episodes, tally)
+            step, episodes, tally = count_up(stop, self._take_step, start, episodes, tally)
             first, last = cadence.updates_by(start), cadence.updates_by(step)
-            return step, episodes, tally, _loop(last, self._learn, first, metrics)[1]
+            return step, episodes, tally, self._updates.run(first, last, metrics)
 
         episodes = map_leaves(lambda variable: variable.read_value(), self._episodes)
         tally = _Tally(
@@ -114,16 +122,11 @@ class CompiledDriver(Driver):
             outcomes=tf.zeros([len(self._outcomes.names), 2], tf.float64),
             fault=tf.constant(_NO_FAULT, tf.int64),
         )
-        metrics = {name: tf.zeros([], tf.float64) for name in self._update.structured_outputs}
-        step, episodes, tally, metrics = _loop(
-            until, cycle, self.step.read_value(), episodes, tally, metrics
+        step, episodes, tally, metrics = count_up(
+            until, cycle, self.step.read_value(), episodes, tally, self._updates.zeros()
         )
         map_leaves(lambda variable, value: variable.assign(value), self._episodes, episodes)
-        return step, tally, metrics
-
-    def _learn(self, index: tf.Tensor, sums: Nest) -> tuple[tf.Tensor, Nest]:
-        metrics = self._update(self._key("update", index))
-        return index + 1, {name: sums[name] + tf.cast(metrics[name], tf.float64) for name in sums}
+        return step, tally, metrics, self._updates.assertions.failed.read_value()
 
     def _take_step(self, step: tf.Tensor, episodes: _Episodes, tally: _Tally) -> Any:
         policy_key, env_key, reset_key = split_key(self._key("act", step), 3)
@@ -133,7 +136,7 @@ class CompiledDriver(Driver):
         stepped = step_graph_env(
             self._env,
             episodes.env_state,
-            map_leaves(_without_nan, action),
+            map_leaves(without_nan, action),
             env_key,
             out_of_time=episodes.sums.length + 1 >= (self._time_limit or np.inf),
             reset_key=reset_key,
@@ -167,19 +170,7 @@ class CompiledDriver(Driver):
         return step + self.num_envs, episodes, tally
 
 
-def _loop(stop: tf.Tensor, body: Any, counter: tf.Tensor, *carried: Nest) -> Any:
-    """Runs `body(counter, *carried)` while `counter < stop`, keeping every static shape."""
-    start = (counter, *carried)
-
-    def flat_body(*values: tf.Tensor) -> list[tf.Tensor]:
-        results = leaves(body(*pack_leaves(start, values)))
-        return [tf.ensure_shape(new, old.shape) for new, old in zip(results, values, strict=True)]
-
-    final = tf.while_loop(lambda count, *_: count < stop, flat_body, leaves(start))
-    return pack_leaves(start, tf.nest.flatten(final))
-
-
-def _without_nan(action: tf.Tensor) -> tf.Tensor:
+def without_nan(action: tf.Tensor) -> tf.Tensor:
     """A NaN action is counted as the policy's fault; it must not look like the environment's."""
     return tf.where_v2(tf.is_nan(action), 0.0, action) if action.dtype.is_floating else action
 

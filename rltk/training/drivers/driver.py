@@ -2,8 +2,9 @@
 
 import abc
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent
@@ -24,10 +25,13 @@ class Driver(abc.ABC):
         policy: The agent's policy.
         policy_variables: The variables that acting needs.
         learner: The agent's learner.
+        has_compiled_updates: Whether XLA runs the learner.
         check_stop: Raises once the user has asked to stop. Call it during a long wait.
     """
 
     check_stop: Callable[[], None]
+    has_compiled_updates = False
+    _metric_names: list[str]
 
     def __init__(self, agent: Agent, spec: EnvSpec, num_envs: int, seed: int) -> None:
         self.spec, self.num_envs = spec, num_envs
@@ -37,6 +41,10 @@ class Driver(abc.ABC):
         self.policy_variables = tf.global_variables()[existing:]
         self.learner = agent.make_learner(self.policy, spec, self.step, num_envs)
         self._seed = seed
+        # Made outside compiled functions, so that every seed has the same program.
+        self._streams = dict(
+            zip(("start", "act", "update"), split_key(make_key(seed), 3), strict=True)
+        )
 
     @abc.abstractmethod
     def start(self, session: tf.Session) -> None:
@@ -50,8 +58,9 @@ class Driver(abc.ABC):
         """Releases the environments."""
         return None
 
-    def _update_totals(self, sums: Mapping[str, float], start: int, end: int) -> Totals:
+    def _update_totals(self, values: np.ndarray, start: int, end: int) -> Totals:
         """From each metric's sum over the updates between two steps. Raises if learning broke."""
+        sums = dict(zip(self._metric_names, values.tolist(), strict=True))
         updates = self.learner.cadence.updates_by(end) - self.learner.cadence.updates_by(start)
         for name in sorted(sums, key=lambda name: "loss" not in name):
             if not math.isfinite(sums[name]):
@@ -60,8 +69,7 @@ class Driver(abc.ABC):
 
     def _key(self, stream: str, index: TensorLike) -> tf.Tensor:
         """A key that depends on the seed and a count alone, so no boundary can change it."""
-        streams = ("start", "act", "update")
-        return fold_in(split_key(make_key(self._seed), 3)[streams.index(stream)], index)
+        return fold_in(self._streams[stream], index)
 
 
 def episode_totals(count: int, sums: EpisodeSums, outcomes: Outcomes | None = None) -> Totals:

@@ -7,62 +7,16 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.agents import Agent
-from rltk.envs import placeholders
 from rltk.envs.host import HostEnvs
-from rltk.envs.reading import Arrays
 from rltk.envs.vector import WorkerDied
-from rltk.graph import Transition, after_running
-from rltk.graph.denormals import without_denormals
-from rltk.graph.nests import leaves
-from rltk.graph.sessions import flat_callable
 from rltk.runs.job import Totals
 from rltk.signals import StopRequested
 from rltk.training.acting import explain_failed_act
 from rltk.training.drivers.collector import Collector
-from rltk.training.drivers.driver import Driver
+from rltk.training.drivers.fed import FedDriver
 
 # The most transitions that wait on the host before the learner sees them.
 _BLOCK_SIZE = 1024
-
-
-class FedDriver(Driver):
-    """A driver whose learner is fed blocks of arrays. A subclass's constructor calls `build`."""
-
-    def build(self, specs: Transition) -> None:
-        """Builds learning, from blocks with these `specs` for one row."""
-        self._clock, self._update_index = tf.placeholder(tf.int64, []), tf.placeholder(tf.int64, [])
-        self._block = placeholders(specs, None, self.num_envs)
-        with tf.control_dependencies([self.step.assign(self._clock, read_value=False)]):
-            observe = self.learner.observe(self._block)
-        self._observed = after_running([observe], {"": self._clock})[""]
-        self._metrics = self.learner.update(self._key("update", self._update_index))
-
-    def start(self, session: tf.Session) -> None:
-        self._observe = flat_callable(
-            session, [self._observed], [self._clock, *leaves(self._block)]
-        )
-        learn = flat_callable(session, list(self._metrics.values()), [self._update_index])
-        self._learn = without_denormals(learn)
-        self._step = self._reported = int(session.run(self.step))
-        self._updates, self._values = self.learner.cadence.updates_by(self._step), list[Arrays]()
-        if self._step:
-            session.run(self.learner.truncate_episodes())
-
-    def feed(self, block: Transition) -> None:
-        """Counts a block's steps, shows it to the learner, and makes the updates that are due."""
-        self._step += block.reward.size
-        self._observe(np.array(self._step), *leaves(block))
-        done, self._updates = self._updates, self.learner.cadence.updates_by(self._step)
-        self._values += [self._learn(np.array(index)) for index in range(done, self._updates)]
-
-    def report(self, totals: Totals) -> tuple[int, Totals]:
-        """What `advance` returns: `totals`, with the updates' metrics since the last call."""
-        values, self._values = self._values, []
-        sums = np.array(values, np.float64).reshape(-1, len(self._metrics)).sum(axis=0).tolist()
-        metrics = dict(zip(self._metrics, sums, strict=True))
-        totals |= self._update_totals(metrics, self._reported, self._step)
-        self._reported = self._step
-        return self._step, totals
 
 
 class HostDriver(FedDriver):
@@ -77,8 +31,13 @@ class HostDriver(FedDriver):
     ) -> None:
         super().__init__(agent, envs.spec, envs.num_envs, seed)
         self._envs, self._collector = envs, Collector(self.policy, self.step, envs, log_info)
-        self.build(self._collector.specs)
+        most = min(self.learner.cadence.every, _BLOCK_SIZE)
+        self.build(self._collector.specs, -(-most // self.num_envs))
         self._rewind = self.step.assign(self._clock, read_value=False)
+
+    def compile_updates(self) -> None:
+        super().compile_updates()
+        self._collector.draw_ahead()
 
     def start(self, session: tf.Session) -> None:
         super().start(session)

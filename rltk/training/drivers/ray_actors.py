@@ -15,6 +15,7 @@ from rltk.envs.source import EnvSource
 from rltk.envs.spaces import row_specs
 from rltk.errors import UserError, collecting_warnings, warn
 from rltk.graph import Transition, make_key, state_variable
+from rltk.graph.nests import leaves, pack_leaves
 from rltk.graph.sessions import open_session
 from rltk.runs.job import Totals, add_totals
 from rltk.runs.ray_instance import IN_TRIAL, connected, import_ray
@@ -22,7 +23,7 @@ from rltk.runs.variables import VariableStore
 from rltk.settings import ActorSettings
 from rltk.training.acting import ActingGraph, explain_failed_act
 from rltk.training.drivers.collector import Collector
-from rltk.training.drivers.host import FedDriver
+from rltk.training.drivers.fed import FedDriver
 
 _WAIT_SECONDS, _WAITS_BETWEEN_NOTICES = 0.5, 240
 _CLOSE_SECONDS = 5
@@ -65,7 +66,7 @@ class Actor:
         self._store.write(self._session, weights)
         # The learner prints these, once each, and reports them in result.json.
         with collecting_warnings(quiet=True) as warnings:
-            block = self._collector.collect(start, stop)
+            block = pack_leaves(self._collector.specs, self._collector.collect(start, stop))
         seconds = {"actor_seconds": (time.perf_counter() - started, 1)}
         return Unroll(block, updates, self._collector.take_totals() | seconds, warnings)
 
@@ -106,7 +107,8 @@ class ActorDriver(FedDriver):
         self._agent, self._source, self._settings = agent, source, settings
         self._store, self._log_info = VariableStore(self.policy_variables), log_info
         acting = ActingGraph(self.policy, self.spec, num_envs, make_key(0), False)
-        self.build(self.spec.transition(row_specs(acting.extras)))
+        rows = -(-self.learner.cadence.every // num_envs)
+        self.build(self.spec.transition(row_specs(acting.extras)), rows)
         self._share = tf.placeholder(tf.int64, [])
         self._switch_actor = self.learner.switch_actor(self._share)
         self._last_sender: dict[int, int] = {}
@@ -192,7 +194,7 @@ class ActorDriver(FedDriver):
             warn(text)
         worker.deaths, lag, started = 0, self._updates - unroll.updates, time.perf_counter()
         try:
-            self.feed(self._route(worker.number, unroll.block))
+            self.feed(leaves(self._route(worker.number, unroll.block)))
         except tf.errors.InvalidArgumentError as error:
             raise explain_failed_act([], error) from error
         seconds = time.perf_counter() - started
