@@ -116,6 +116,7 @@ class GrowingFile:
         with atomic_file(path) as file:
             file.write(data)
         self._path, self._size, self._hash = path, len(data), hashlib.sha256(data)
+        self._ledger = ledger_of(path)
 
     def append(self, data: bytes) -> bool:
         """Adds `data`, and returns True; or returns False if someone else has changed the file."""
@@ -126,7 +127,7 @@ class GrowingFile:
                 self._size += len(data)
                 self._hash.update(data)
                 digest = format_digest(self._size, self._hash.hexdigest())
-                ledger_of(self._path).record({self._path: digest}, sync=False)
+                self._ledger.record({self._path: digest}, sync=False)
                 file.write(data)
         return True
 

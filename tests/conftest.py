@@ -1,11 +1,18 @@
+import atexit
 import gc
 import os
+import shutil
+import tempfile
 
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+# A run of the tests starts without compiled programs, and leaves none behind.
+if "RLTK_CACHE" not in os.environ:
+    os.environ["RLTK_CACHE"] = tempfile.mkdtemp(prefix="rltk-programs-")
+    atexit.register(shutil.rmtree, os.environ["RLTK_CACHE"], ignore_errors=True)
 # The first option is rltk's own. Together the others cut compiling, which is most of a short run,
 # to about a third, but large networks then run several times slower: see `fresh.run_optimized`.
 # `XLA_FLAGS= pytest` tests with the compiler that users get.

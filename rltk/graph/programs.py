@@ -9,8 +9,8 @@ import tensorflow.compat.v1 as tf
 
 from rltk.graph.ahead import dependencies
 from rltk.graph.fusion import compiled
+from rltk.graph.kernels import fast_gradients
 from rltk.graph.nests import leaves, pack_leaves
-from rltk.graph.products import fast_products
 from rltk.graph.types import Nest
 from rltk.settings.program_cache import empty_program_cache
 
@@ -36,7 +36,7 @@ def compiled_call(function: Callable[..., Nest], *inputs: Nest, strict: bool = F
 
     If `strict`, it raises `ValueError` where XLA would not do just what a session does.
     """
-    with fast_products():
+    with fast_gradients():
         traced = compiled(function).get_concrete_function(*inputs)
     library = traced.graph.as_graph_def().library
     originals = {x.signature.name: x for x in (*library.function, traced.function_def)}

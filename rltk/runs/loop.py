@@ -38,7 +38,7 @@ _SECONDS_BETWEEN_CURVES = 60
 # With --checkpoint_every=-1 a checkpoint is due at this period. A large replay is slow to save, so
 # checkpoints are skipped as needed to keep saving within this share of the time.
 _AUTOMATIC_PERIOD = 50_000
-_SAVING_SHARE = 0.05
+_SAVING_SHARE = 0.02
 # Likewise for an `eval_every` of -1, whose cost is counted in steps so that runs can be repeated.
 _STEPS_FOR_EVALUATION_STEP = 10
 

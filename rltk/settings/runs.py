@@ -26,7 +26,7 @@ class RunSettings(Settings):
     checkpoint_every: int = setting(
         -1,
         "Steps between checkpoints; 0 saves only at the end. -1 means 50,000, or a multiple if "
-        "saving would take over a twentieth of the time.",
+        "saving would take over a fiftieth of the time.",
         minimum=-1,
         may_change=True,
     )

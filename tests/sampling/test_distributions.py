@@ -218,18 +218,16 @@ def test_fed_arguments_are_checked_at_run_time(session):
             session.run(fetch, feed)
 
 
-def test_tfp_is_imported_only_for_a_density_even_while_compiling(tmp_path):
+def test_densities_do_without_the_slow_import_of_tfp(tmp_path):
     script = """
 import sys
 import tensorflow.compat.v1 as tf
 from rltk.sampling import DiagonalGaussian
 
-DiagonalGaussian([0.0], 0.0).sample()
-print("tensorflow_probability" in sys.modules)
 entropy = tf.function(lambda mean: DiagonalGaussian(mean, 0.0).entropy(), jit_compile=True)
-print(f"{entropy(tf.zeros([1])):.4f}")
+print(f"{entropy(tf.zeros([1])):.4f}", "tensorflow_probability" in sys.modules)
 """
-    assert run_script(script, tmp_path)[0].split() == ["False", "1.4189"]
+    assert run_script(script, tmp_path)[0].split() == ["1.4189", "False"]
 
 
 def summary(policy, action, kl):

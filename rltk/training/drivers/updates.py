@@ -8,8 +8,8 @@ from rltk.agents import Learner
 from rltk.graph import fold_in
 from rltk.graph.assertions import KeptAssertions
 from rltk.graph.fusion import compiled
+from rltk.graph.kernels import fast_gradients
 from rltk.graph.loops import count_up
-from rltk.graph.products import fast_products
 
 
 class UpdateLoop:
@@ -23,7 +23,7 @@ class UpdateLoop:
 
     def __init__(self, learner: Learner, key: tf.Tensor) -> None:
         self._key, self.assertions = key, KeptAssertions()
-        with fast_products(), self.assertions.keeping():
+        with fast_gradients(), self.assertions.keeping():
             update = compiled(learner.update)
             self.traced: Any = update.get_concrete_function(tf.TensorSpec([2], tf.int32))
         self.names = list(self.traced.structured_outputs)
