@@ -60,6 +60,7 @@ setup(
         "video": VIDEO,
         "atari": ATARI,
         "minatar": ["minatar>=1.0.15"],
+        "mujoco": ["gymnasium[mujoco]"],
         "box2d": ["gymnasium[box2d]"],
         "test": [
             *ATARI,

@@ -34,7 +34,7 @@ _PHASES = {"start-up": 1, "training": 3, "checkpointing": 3, "export": 3}
 _USER_FILES = ("notes.txt", "metrics.csv.partial", "checkpoints/best.npz", "policy/model.tflite")
 # Children are forked from a server that has paid for these imports.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_PRELOADED = ["rltk.training.train", "matplotlib.figure", "tensorflow_probability"]
+_PRELOADED = ["rltk.training.train", "matplotlib.figure"]
 
 
 class KillSettings(Settings):

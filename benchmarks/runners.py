@@ -103,13 +103,20 @@ class Run(NamedTuple):
     seconds: float
 
 
+def as_words(flags: dict[str, Any]) -> list[str]:
+    return [f"--{name}={format_value(value)}" for name, value in flags.items()]
+
+
 def run_rltk(method: str, flags: dict[str, Any]) -> Run:
-    """Runs the ordinary command. Unless `flags` say otherwise, it evaluates only one episode."""
-    with tempfile.TemporaryDirectory() as logdir:
+    """Runs the ordinary command. Unless `flags` say otherwise, it evaluates only one episode.
+
+    It starts with no compiled programs.
+    """
+    with tempfile.TemporaryDirectory() as logdir, tempfile.TemporaryDirectory() as cache:
         usual = {"logdir": logdir, "eval_every": 0, "eval_episodes": 1}
         flags = flags | {name: x for name, x in usual.items() if name not in flags}
-        words = [f"--{name}={format_value(value)}" for name, value in flags.items()]
-        _, seconds = _run([sys.executable, "-m", f"experiments.{method}", *words], "rltk")
+        words = as_words(flags)
+        _, seconds = _run([sys.executable, "-m", f"experiments.{method}", *words], "rltk", cache)
         result = json.loads(Path(logdir, "result.json").read_text("utf-8"))
         rows = csv.DictReader(Path(logdir, "metrics.csv").read_text("utf-8-sig").splitlines())
         return Run(result, list(rows), seconds)
@@ -127,9 +134,9 @@ def _timing(speed: float, result: dict[str, Any], process_seconds: float) -> Tim
     return Timing(speed, training, compiling, other, result.get("updates"))
 
 
-def _run(command: list[str | Path], what: str) -> tuple[str, float]:
+def _run(command: list[str | Path], what: str, cache: str = "off") -> tuple[str, float]:
     """The output of `command`, and the seconds it took. No GPU is visible to it."""
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "RLTK_CACHE": cache}
     start = time.perf_counter()
     try:
         done = subprocess.run(

@@ -10,6 +10,7 @@ import csv
 import importlib
 import io
 import json
+import os
 import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +19,7 @@ from typing import Any
 
 from experiments import RECIPES
 from rltk.errors import UserError
+from rltk.memory import usable_cores
 from rltk.settings import Settings, run_command, setting
 
 
@@ -75,6 +77,8 @@ def _run(settings: ScoreSettings, recipes: list[str]) -> None:
     if not [command_for(recipe) for recipe in recipes]:
         raise UserError("name at least one recipe, such as dqn_cartpole")
     folder, flags = Path(settings.folder), settings.flags.split()
+    # Runs side by side share the cores.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, usable_cores() // settings.jobs)))
     # A worker imports TensorFlow once for all its runs, so its first recipe decides --onednn.
     with ProcessPoolExecutor(settings.jobs) as pool:
         runs = {

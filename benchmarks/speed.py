@@ -1,22 +1,25 @@
-"""Compare rltk's training speed with Stable-Baselines3 and rejax. Use an idle machine.
+"""Compare rltk's training speed with Stable-Baselines3, SBX and rejax. Use an idle machine.
 
 Each peer is installed once, in a virtual environment of its own. rltk and the peer then take
 turns at the same work on the CPU. A ratio is of median steps per second, with the peer at the
 better of one thread and all cores. rltk's speed includes logging; neither includes compiling.
+Then whole processes are timed: against the peers from a cold start, and against the release.
 """
 
 import os
 import platform
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.runners import PeerSettings, Timing, time_rltk
+from benchmarks import cold_start, whole_runs
+from benchmarks.runners import Peer, PeerSettings, Timing, time_rltk
 from benchmarks.workloads import WORKLOADS, Workload
 from rltk.errors import UserError
 from rltk.settings import run_command, setting
+from rltk.settings.values import names_in
 
 # After the first round, a thread setting this far behind the best is not run again.
 _CONTENDER_SHARE = 0.7
@@ -30,23 +33,37 @@ _COLUMNS = (
     "Compile s (rltk, peer)",
     "Start-up and exit s (rltk, peer)",
 )
+_WHOLE_PROCESSES: dict[str, Callable[[PeerSettings], None]] = {
+    "cold_start": cold_start.run,
+    "command": whole_runs.time_command,
+    "sweep": whole_runs.time_sweep,
+    "memory": whole_runs.compare_memory,
+}
+_NAMES = [*(work.name for work in WORKLOADS), *_WHOLE_PROCESSES]
 
 
 class SpeedSettings(PeerSettings):
     """The benchmark."""
 
-    only: str = setting(
-        "all",
-        "The work to time.",
-        choices=("all", *dict.fromkeys(work.group or work.method for work in WORKLOADS)),
-    )
+    only: str = setting("all", f"The works to time, with commas: {', '.join(_NAMES)}.")
     scale: float = setting(1.0, "Multiplies the length of every run.", minimum=0.2)
 
 
 def run(settings: SpeedSettings) -> None:
+    names = _NAMES if settings.only == "all" else names_in(settings.only)
+    if unknown := set(names) - set(_NAMES):
+        raise UserError(f"--only: there is no work {min(unknown)}; choose from {', '.join(_NAMES)}")
+    if workloads := [work for work in WORKLOADS if work.name in names]:
+        _print_table(workloads, settings)
+    for name, measure in _WHOLE_PROCESSES.items():
+        if name in names:
+            measure(settings)
+
+
+def _print_table(workloads: list[Workload], settings: SpeedSettings) -> None:
     folder = settings.folder
-    workloads = [work for work in WORKLOADS if settings.only in ("all", work.group or work.method)]
-    versions = [peer.set_up(folder) for peer in dict.fromkeys(work.peer for work in workloads)]
+    peers = dict.fromkeys(peer for work in workloads for peer in work.peer_steps)
+    versions = [peer.set_up(folder) for peer in peers]
     rows = [row for workload in workloads for row in _compare(workload, folder, settings)]
 
     print()
@@ -60,28 +77,33 @@ def run(settings: SpeedSettings) -> None:
 
 
 def _compare(workload: Workload, folder: Path, settings: SpeedSettings) -> list[list[str]]:
-    """Alternates rltk and the peer, and gives one row of the table for each driver."""
+    """Alternates rltk and the peers, and gives a row of the table for each driver and peer."""
     ours: dict[str, list[Timing]] = {driver: [] for driver in workload.driver_steps}
-    theirs: dict[int, list[Timing]] = {threads: [] for threads in (1, _cores())}
+    theirs: dict[Peer, dict[int, list[Timing]]] = {
+        peer: {threads: [] for threads in (1, _cores())} for peer in workload.peer_steps
+    }
     for seed in range(settings.repeats):
         print(f"{workload.label}: round {seed + 1} of {settings.repeats}", flush=True)
         for driver, steps in workload.driver_steps.items():
             flags = _flags(workload, steps * settings.scale, seed) | {"driver": driver}
-            ours[driver].append(time_rltk(workload.method, flags))
+            # A run of a usual length compiles its updates, so a shortened one must too.
+            ours[driver].append(time_rltk(workload.method, flags | {"compile_updates": "always"}))
             _report(f"rltk {driver}", ours[driver][-1], workload, flags)
-        flags = _flags(workload, workload.peer_steps * settings.scale, seed)
-        for threads, timings in theirs.items():
-            timings.append(workload.peer.time(folder, workload.method, flags, threads))
-            _report(_peer_label(workload, threads), timings[-1], workload, flags)
-        if seed == 0:
-            bar = _CONTENDER_SHARE * max(map(_speed, theirs.values()))
-            theirs = {threads: runs for threads, runs in theirs.items() if _speed(runs) >= bar}
+        for peer, runs in theirs.items():
+            flags = _flags(workload, workload.peer_steps[peer] * settings.scale, seed)
+            for threads, timings in runs.items():
+                timings.append(peer.time(folder, workload.method, flags, threads))
+                _report(_peer_label(peer, threads), timings[-1], workload, flags)
+            if seed == 0:
+                bar = _CONTENDER_SHARE * max(map(_speed, runs.values()))
+                theirs[peer] = {threads: x for threads, x in runs.items() if _speed(x) >= bar}
 
-    threads = max(theirs, key=lambda threads: _speed(theirs[threads]))
-    return [
-        [workload.label, driver, _peer_label(workload, threads), *_cells(timings, theirs[threads])]
-        for driver, timings in ours.items()
-    ]
+    rows = []
+    for peer, runs in theirs.items():
+        threads, best = max(runs.items(), key=lambda item: _speed(item[1]))
+        label = _peer_label(peer, threads)
+        rows += [[workload.label, x, label, *_cells(timings, best)] for x, timings in ours.items()]
+    return rows
 
 
 def _flags(workload: Workload, steps: float, seed: int) -> dict[str, Any]:
@@ -108,15 +130,15 @@ def _cells(*sides: list[Timing]) -> list[str]:
     compiling = [statistics.median(run.compile_seconds for run in runs) for runs in sides]
     other = [statistics.median(run.other_seconds for run in runs) for runs in sides]
     seconds = [f"{pair[0]:.1f}, {pair[1]:.1f}" for pair in (compiling, other)]
-    return [f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}x", *seconds]
+    return [f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}x", *seconds]
 
 
 def _speed(timings: list[Timing]) -> float:
     return statistics.median(timing.steps_per_second for timing in timings)
 
 
-def _peer_label(workload: Workload, threads: int) -> str:
-    return f"{workload.peer.name}, {threads} thread{'s' * (threads != 1)}"
+def _peer_label(peer: Peer, threads: int) -> str:
+    return f"{peer.name}, {threads} thread{'s' * (threads != 1)}"
 
 
 def _cores() -> int:

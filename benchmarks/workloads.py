@@ -6,42 +6,42 @@ from typing import Any
 
 from benchmarks.runners import Peer
 
+_TORCH_AND_MUJOCO = ("torch==2.13.0", "mujoco", "imageio")
 SB3 = Peer(
     "sb3",
     "Stable-Baselines3",
-    ("stable-baselines3", "torch==2.13.0", "ale-py", "opencv-python-headless"),
+    ("stable-baselines3", *_TORCH_AND_MUJOCO, "ale-py", "opencv-python-headless"),
 )
+SBX = Peer("sbx", "SBX", ("sbx-rl", *_TORCH_AND_MUJOCO))
 REJAX = Peer("rejax", "rejax", ("rejax==0.1.3", "gymnax==0.0.9"))
 
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
-    """One job that a peer and rltk's drivers all do.
+    """One job that some peers and rltk's drivers all do.
 
     Step counts differ so that every run lasts some seconds. A short run spends more of its steps
     in the cheap warm-up, which favours the slower side.
 
     Attributes:
+        name: What `--only` calls it.
         method: The module of `experiments` that runs it.
         label: Its name in the table.
         flags: The work, in rltk's flags. The peer's script translates them.
         updates: The number of updates that `flags`, with `steps`, call for.
-        peer: The other library.
-        peer_steps: The length of the peer's runs.
+        peer_steps: The other libraries, each with the length of its runs.
         driver_steps: rltk's drivers, each with the length of its runs.
         caveat: Where the peer cannot do the same.
-        group: What `--only` calls it, if not its method.
     """
 
+    name: str
     method: str
     label: str
     flags: dict[str, Any]
     updates: Callable[[dict[str, Any]], int]
-    peer: Peer
-    peer_steps: int
+    peer_steps: dict[Peer, int]
     driver_steps: dict[str, int]
     caveat: str = ""
-    group: str = ""
 
 
 def _replay_updates(flags: dict[str, Any]) -> int:
@@ -69,7 +69,7 @@ DQN: dict[str, Any] = {
     "target_every": 500,
 }
 
-_ATARI = DQN | {
+ATARI = DQN | {
     "env": "ALE/Pong-v5",
     "num_envs": 1,
     "hidden": (512,),
@@ -81,8 +81,6 @@ _ATARI = DQN | {
     "warmup": 40,
     "train_every": 4,
     "target_every": 1_000,
-    "onednn": True,
-    "threads": 0,
     "eval_max_steps": 10,
 }
 
@@ -104,8 +102,14 @@ PPO = {
     "normalize_returns": False,
 }
 
-_SAC = {
-    "env": "Pendulum-v1",
+_PPO_CHEETAH = PPO | {"env": "HalfCheetah-v5", "num_envs": 1, "rollout_length": 2_048}
+_PPO_CHEETAH |= {"epochs": 10, "minibatches": 32, "entropy_weight": 0.0}
+# This and the small SAC are the works of RLtools (Eschmann, Albani and Loianno, 2024).
+_PPO_PENDULUM = PPO | {"env": "Pendulum-v1", "num_envs": 4, "rollout_length": 1_024}
+_PPO_PENDULUM |= {"epochs": 2, "minibatches": 16, "entropy_weight": 0.0}
+
+SAC = {
+    "env": "HalfCheetah-v5",
     "hidden": (256, 256),
     "num_envs": 1,
     "batch_size": 256,
@@ -120,60 +124,77 @@ _SAC = {
 
 WORKLOADS = (
     Workload(
+        name="dqn",
         method="dqn",
-        label="DQN, 1 environment, replay 1e5",
+        label="DQN CartPole",
         flags=DQN | {"num_envs": 1, "replay_size": 100_000},
         updates=_replay_updates,
-        peer=SB3,
-        peer_steps=20_000,
-        driver_steps={"compiled": 200_000, "host": 20_000},
+        peer_steps={SB3: 15_000},
+        driver_steps={"compiled": 400_000, "host": 40_000},
     ),
     Workload(
+        name="dqn10",
         method="dqn",
-        label="DQN, 10 environments, replay 1e4",
+        label="DQN CartPole, 10 environments",
         flags=DQN | {"num_envs": 10, "replay_size": 10_000},
         updates=_replay_updates,
-        peer=REJAX,
-        peer_steps=150_000,
-        driver_steps={"compiled": 300_000},
+        peer_steps={REJAX: 150_000},
+        driver_steps={"compiled": 400_000},
         caveat="rejax's DQN has a squared loss, not Huber, and clips gradients by element.",
     ),
     Workload(
+        name="atari",
         method="dqn",
-        label="DQN, Atari Pong, batch 32",
-        flags=_ATARI,
+        label="DQN Pong",
+        flags=ATARI,
         updates=_replay_updates,
-        peer=SB3,
-        peer_steps=1_000,
-        driver_steps={"host": 1_600},
-        group="atari",
+        peer_steps={SB3: 600},
+        driver_steps={"host": 800},
     ),
     Workload(
+        name="ppo",
         method="ppo",
-        label="PPO, 8 environments",
+        label="PPO CartPole",
         flags=PPO,
         updates=_rollouts,
-        peer=SB3,
-        peer_steps=30 * 1024,
-        driver_steps={"compiled": 500 * 1024, "host": 80 * 1024},
-    ),
-    Workload(
-        method="ppo",
-        label="PPO, 8 environments",
-        flags=PPO,
-        updates=_rollouts,
-        peer=REJAX,
-        peer_steps=250 * 1024,
-        driver_steps={"compiled": 500 * 1024},
+        peer_steps={REJAX: 600 * 1_024},
+        driver_steps={"compiled": 800 * 1_024},
         caveat="rejax's PPO also clips the value loss, and clips gradients by element.",
     ),
     Workload(
+        name="ppo_cheetah",
+        method="ppo",
+        label="PPO HalfCheetah",
+        flags=_PPO_CHEETAH,
+        updates=_rollouts,
+        peer_steps={SB3: 3 * 2_048},
+        driver_steps={"host": 15 * 2_048},
+    ),
+    Workload(
+        name="ppo_pendulum",
+        method="ppo",
+        label="PPO Pendulum",
+        flags=_PPO_PENDULUM,
+        updates=_rollouts,
+        peer_steps={SB3: 6 * 4_096},
+        driver_steps={"compiled": 200 * 4_096},
+    ),
+    Workload(
+        name="sac",
         method="sac",
-        label="SAC, 256x256, batch 256",
-        flags=_SAC,
+        label="SAC Pendulum",
+        flags=SAC | {"env": "Pendulum-v1", "hidden": (64, 64), "batch_size": 100},
         updates=_replay_updates,
-        peer=SB3,
-        peer_steps=400,
-        driver_steps={"compiled": 600, "host": 600},
+        peer_steps={SBX: 2_000, SB3: 600},
+        driver_steps={"compiled": 12_000, "host": 5_000},
+    ),
+    Workload(
+        name="sac_cheetah",
+        method="sac",
+        label="SAC HalfCheetah",
+        flags=SAC,
+        updates=_replay_updates,
+        peer_steps={SBX: 600},
+        driver_steps={"host": 800},
     ),
 )

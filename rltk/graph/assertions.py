@@ -3,6 +3,7 @@
 import contextlib
 from typing import Any
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.graph.watching import watching_ops
@@ -32,8 +33,8 @@ class KeptAssertions:
     def _keep(self, op_type: str, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
         if op_type == "Assert":
             holds, texts = inputs[0], [x for x in inputs[1:] if x.dtype == tf.string]
-            known = [x for x in map(tf.get_static_value, texts) if isinstance(x, bytes)]
-            message = b" ".join(known)
+            known = [x for x in map(tf.get_static_value, texts) if x is not None]
+            message = b" ".join(text for x in known for text in np.ravel(x))
         elif op_type in ("CheckNumerics", "CheckNumericsV2"):
             holds, message = (
                 tf.reduce_all(tf.is_finite(inputs[0])),

@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from rltk.errors import UserError
 from rltk.graph.ahead import dependencies
 from rltk.graph.fusion import compiled
 from rltk.graph.kernels import fast_gradients
@@ -17,6 +18,7 @@ from rltk.settings.program_cache import empty_program_cache
 COMPILE_ERRORS = (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError)
 """What the first run of a compiled call raises if XLA lacks one of its ops."""
 _MISSING_OP = re.compile(r"No registered '(\w+)' OpKernel")
+_ABOUT_CACHE = re.compile(r"xla_compile_cache|cache (entry|key)|AOT|[Dd]eserializ")
 _SEEDED_BY_STATE = {
     "Multinomial",
     "ParameterizedTruncatedNormal",
@@ -78,13 +80,20 @@ def compiled_call(function: Callable[..., Nest], *inputs: Nest, strict: bool = F
 
 
 def compile_by_calling(call: Callable[..., Any], *arguments: Any) -> Any:
-    """The first call of a compiled program, which survives a damaged entry in the cache."""
+    """The first call of a compiled program. A fault of the cache is not taken for the program's."""
     try:
         return call(*arguments)
     except tf.errors.OpError as error:
-        if _MISSING_OP.search(error.message) or not empty_program_cache():
+        is_unreadable = isinstance(error, tf.errors.OutOfRangeError | tf.errors.DataLossError)
+        if not (is_unreadable or _ABOUT_CACHE.search(error.message)):
             raise
-    return call(*arguments)
+        # A session remembers that compiling failed, so it cannot try again.
+        empty_program_cache()
+        cause = error.message.strip().partition("\n")[0]
+        raise UserError(
+            f"the cache of compiled programs failed ({cause}), and has been emptied. Run the "
+            "command again, with RLTK_CACHE=off if this recurs"
+        ) from error
 
 
 def why_not_compiled(error: tf.errors.OpError) -> str:

@@ -79,7 +79,7 @@ class Categorical:
             theirs = check.floats("other", other._log_probs, "... A")
             ruled_out = (ours > -np.inf) & tf.equal(theirs, -np.inf)
             # Even a probability that rounds to 0 makes the divergence infinite there.
-            infinite = tf.where_v2(tf.reduce_any(ruled_out, -1), np.inf, tf.zeros([], ours.dtype))
+            infinite = tf.cast(tf.where_v2(tf.reduce_any(ruled_out, -1), np.inf, 0.0), ours.dtype)
             kl = _expectation(ours, _finite(ours) - _finite(theirs)) + infinite
             return tf.cast(kl, self.logits.dtype)
 

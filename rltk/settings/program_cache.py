@@ -47,13 +47,11 @@ def use_program_cache(xla_flags: str) -> None:
             os.environ["TF_XLA_FLAGS"] = f"{options} {own}".strip()
 
 
-def empty_program_cache() -> bool:
-    """Removes the programs in the folder that this process uses. Returns whether it had any."""
+def empty_program_cache() -> None:
+    """Removes the programs in the folder that this process uses."""
     chosen = _OWN_OPTIONS.search(os.environ.get("TF_XLA_FLAGS", ""))
-    entries = list(Path(chosen[1]).glob(_ENTRIES)) if chosen else []
-    for path in entries:
+    for path in Path(chosen[1]).glob(_ENTRIES) if chosen else ():
         path.unlink(missing_ok=True)
-    return bool(entries)
 
 
 def _fingerprint(xla_flags: str) -> str:

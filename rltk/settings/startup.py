@@ -17,11 +17,13 @@ _OWN_POOLS = "TF_OVERRIDE_GLOBAL_THREADPOOL"
 _LOOP_FUSION = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
 # TensorFlow imports Keras 3 through this module if it can, and otherwise on first use.
 _KERAS_ENTRY = "keras.src.optimizers"
-_too_late: list[str] = []
+# Set by the first call of `tune_tensorflow`.
+_was_late: bool | None = None
 
 
 def tune_tensorflow() -> None:
     """Sets variables for small graphs. TensorFlow reads them when it first makes a device."""
+    global _was_late
     before = dict(os.environ)
     # Otherwise all sessions share one pool of all cores, and XLA spends a third of a small update
     # changing threads.
@@ -34,17 +36,18 @@ def tune_tensorflow() -> None:
             flags = os.fsdecode(Path(flags).read_bytes())
         if "xla_backend_extra_options" not in flags:
             os.environ["XLA_FLAGS"] = flags = f"{flags} {_LOOP_FUSION}".strip()
-    if _has_made_a_device():
-        _too_late.extend(name for name in os.environ if os.environ[name] != before.get(name))
-    else:
+    is_late = _has_made_a_device()
+    if _was_late is None:
+        _was_late = is_late and os.environ != before
+    if not is_late:
         use_program_cache(flags)
 
 
 def warn_if_tuned_late() -> None:
     """Warns if TensorFlow had read its settings before `tune_tensorflow` made them."""
-    if _too_late:
+    if _was_late:
         warn(
-            "TensorFlow was used before rltk could set it up, so training may be several times "
+            "TensorFlow was used before rltk could set it up, so training may be much "
             "slower. Import rltk.training before the first session or eager op"
         )
 

@@ -11,11 +11,12 @@ from rltk.envs import EnvSource
 from rltk.errors import UserError
 from rltk.planning import PlaySettings, SwarmSettings
 from rltk.planning.job import SwarmJob
-from rltk.settings import EnvSettings
+from rltk.settings import AgentSettings, EnvSettings
 from rltk.training.acting import GreedyActor, greedy_signature
 from rltk.training.drivers.compiled import CompiledDriver
 from rltk.training.drivers.host import HostDriver
 from rltk.training.evaluation import play_episodes
+from rltk.training.graph_evaluation import GraphEvaluation
 from tests.envs.bad import LENGTH, Case, InGraph, OnHost, Steady
 from tests.support import initialise
 
@@ -72,6 +73,13 @@ def evaluation(session, source, action=0):
     return play_episodes(actor, source.host_envs(2), 3, 0, 100).returns.mean()
 
 
+def validation(session, source, action=0):
+    settings = AgentSettings(validation_episodes=3)
+    in_graph = GraphEvaluation(Steady(action), source, settings, 0, 100, ())
+    in_graph.start(session)
+    return in_graph.play(lambda: None).returns.mean()
+
+
 def planner(session, source):
     search, play = SwarmSettings(walkers=2, horizon=2), PlaySettings(planner="shooting")
     with contextlib.closing(SwarmJob(source, search, play, 0)) as job:
@@ -82,7 +90,7 @@ def planner(session, source):
     return total / count
 
 
-PATHS = {host: OnHost, compiled: InGraph, evaluation: OnHost, planner: OnHost}
+PATHS = {host: OnHost, compiled: InGraph, evaluation: OnHost, validation: InGraph, planner: OnHost}
 
 
 @pytest.mark.parametrize("path", PATHS)

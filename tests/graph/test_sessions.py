@@ -7,6 +7,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import sessions
+from rltk.graph.products import measuring_products
 from rltk.graph.sessions import flat_callable, open_session
 from rltk.settings.startup import tune_tensorflow
 
@@ -18,6 +19,7 @@ def configs(monkeypatch):
     monkeypatch.setattr(tf, "Session", lambda config: seen.append(config) or real(config=config))
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind=None: ["GPU:0"])
     monkeypatch.setattr(sessions, "usable_cores", lambda: 4)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     with tf.Graph().as_default():
         yield seen
 
@@ -68,3 +70,15 @@ def test_xla_flags_may_name_a_file(tmp_path, monkeypatch, own):
         assert flags == str(path)
     else:
         assert flags.startswith(own) and "small_while_loop" in flags
+
+
+@pytest.mark.parametrize(
+    ("width", "share", "threads"), [(64, "", 1), (192, "", 2), (512, "", 4), (512, "3", 3)]
+)
+def test_threads_suit_the_work_and_the_share_of_cores(configs, monkeypatch, width, share, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", share)
+    weights = tf.zeros([width, width])
+    with measuring_products():
+        tf.gradients(tf.zeros([256, width]) @ weights, weights)
+    open_session(-1).close()
+    assert configs[0].intra_op_parallelism_threads == threads

@@ -1,4 +1,4 @@
-"""rltk.networks uses private names of its dependencies. This says which one an upgrade took."""
+"""rltk uses private names of its dependencies. This says which one an upgrade took."""
 
 import importlib
 import operator
@@ -11,6 +11,9 @@ NAMES = {
     "keras.src.layers.layer": "Layer",
     "tensorflow.compat.v2": "__internal__.eager_context.eager_mode Graph._create_op_internal"
     " Operation._add_control_inputs Operation._get_control_flow_context Operation._update_input",
+    "tensorflow.compiler.tf2xla.python.xla": "optimization_barrier",
+    "tensorflow.python.client.session": "_python_session_create_counter.get_cell",
+    "tensorflow.python.ops.control_flow_util": "GraphOrParentsInXlaContext",
     "tensorflow.python.framework.op_callbacks": "add_op_callback remove_op_callback",
     "tensorflow.python.ops.control_flow_v2_func_graphs": "ControlFlowFuncGraph WhileBodyFuncGraph",
     "tf_keras.api._v1.keras.__internal__.legacy.layers": "dense Dense._is_legacy_layer",

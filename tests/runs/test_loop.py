@@ -220,3 +220,26 @@ def test_chunks_grow_to_half_a_second():
         start, step = step, pacer.next_stop(step)
         pacer.measure(start, step, 1e-5 * (step - start))
     assert step - start == pytest.approx(50_000, rel=0.01)
+
+
+class Costly(Toy):
+    eval_every, evaluation_cost = -1, 2_500
+
+    def evaluate(self):
+        return {"score": 1.0}
+
+
+def test_automatic_evaluation_waits_ten_times_its_cost_even_across_a_resume(tmp_path):
+    for steps in (20_000, 70_000):
+        assert (
+            train(
+                tmp_path,
+                f"--steps={steps}",
+                "--log_every=10000",
+                "--checkpoint_every=0",
+                job=Costly,
+            )
+            == 0
+        )
+    scored = [int(row["step"]) for row in metrics_of(tmp_path) if row["score"]]
+    assert scored == [10_000, 40_000, 70_000]

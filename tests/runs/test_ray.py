@@ -186,6 +186,18 @@ def test_an_interrupted_sweep_repeats_no_finished_trial_and_survives_failures(ho
     assert not (home / "sweep/fate=finish/seed-0/failure.txt").exists()
 
 
+def test_a_trial_in_a_used_process_equals_its_flags_run_alone(home):
+    flags = "--steps=300 --warmup=100 --eval_every=100 --eval_episodes=2 --log_every=100"
+    words = ["-m", "experiments.sweep", "dqn", "--logdir=sweep", "--jobs=1", "--seeds=0,1"]
+    finish(start_python(*words, f"--flags={flags}", cwd=home))
+    trials = [home / f"sweep/default/seed-{seed}" for seed in (0, 1)]
+    assert len({next(x.glob("events.*")).suffix for x in trials}) == 1, "the process differs"
+    alone = ["-m", "experiments.dqn", *flags.split(), "--seed=1", "--logdir=alone"]
+    finish(start_python(*alone, cwd=home))
+    assert_same_state(trials[1], home / "alone")
+    assert metrics_of(trials[1]) == metrics_of(home / "alone")
+
+
 @pytest.fixture
 def cluster(home):
     """The address of two nodes that `ray start` made on loopback, with one CPU each."""

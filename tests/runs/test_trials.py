@@ -1,10 +1,12 @@
+import functools
 import re
 import socket
 
 import pytest
 
 from experiments import gmm, impala, sweep
-from rltk.runs.trials import plan_trials
+from rltk.__main__ import run as run_shipped
+from rltk.runs.trials import can_share_processes, plan_trials
 from rltk.settings import SweepSettings
 from rltk.settings.flagfile import read_flagfile
 from tests.runs.ray_support import toy
@@ -86,3 +88,16 @@ def test_a_cluster_that_does_not_answer_is_named_and_costs_no_result(tmp_path, c
     assert f"cannot join the Ray cluster at {address}" in capsys.readouterr().err
     assert before == {name: (tmp_path / name).read_text() for name in before}
     assert not (tmp_path / "failure.txt").exists()
+
+
+def test_trials_keep_to_their_cores_and_share_processes_only_without_user_code():
+    main = functools.partial(run_shipped, "dqn")
+
+    def plan(**options):
+        return plan_trials(main, ["dqn_cartpole.cfg"], SweepSettings(seeds=(0,), **options))
+
+    assert "--threads=2" in plan(cpus_per_trial=2)[0].flags.split()
+    assert can_share_processes(main, plan(vary="double=true|false"))
+    assert not can_share_processes(lambda argv: 0, plan())
+    for vary in ("onednn=true|false", "env=CartPole-v1|my.envs:Maze-v0", "callback=a/b.py:c"):
+        assert not can_share_processes(main, plan(vary=vary))

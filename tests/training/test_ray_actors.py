@@ -8,9 +8,9 @@ from rltk import agents
 from rltk.envs import EnvSource
 from rltk.errors import UserError
 from rltk.graph import TimeStep, make_key
-from rltk.graph.nests import map_leaves
+from rltk.graph.nests import leaves, map_leaves
 from rltk.settings import ActorSettings, DQNSettings, EnvSettings
-from rltk.training.drivers.host import FedDriver
+from rltk.training.drivers.fed import FedDriver
 from rltk.training.drivers.ray_actors import ActorDriver
 from tests.support import Counter, initialise
 
@@ -42,7 +42,7 @@ def test_replay_never_links_one_actors_steps_to_anothers(
     for start in range(0, 40, 4):
         for actor in (0, 1):
             block = counting_from(1000 * (actor + 1) + start, specs)
-            driver.feed(driver._route(actor, block))
+            driver.feed(leaves(driver._route(actor, block)))
     now, reward, then = session.run([batch.observation, batch.reward, batch.next_observation])
     assert set(now[:, 0] // 1000) == {1, 2}
     np.testing.assert_array_equal((then - now)[:, 0], reward)

@@ -1,0 +1,133 @@
+"""The host driver with compiled updates: the same steps and checks, or a reason why not."""
+
+import contextlib
+
+import gymnasium
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+from experiments import dqn
+from rltk.agents import Agent, Cadence, Learner, Policy, PolicyStep, PPOAgent
+from rltk.envs import EnvSource
+from rltk.errors import UserError, collecting_warnings
+from rltk.graph import after_running, state_variable
+from rltk.replay import Rollout
+from rltk.settings import EnvSettings, PPOSettings
+from rltk.training.agent_job import _repays_compiling
+from rltk.training.drivers.host import HostDriver
+from tests.support import Counter, initialise, result_of
+
+
+class Clock(Policy):
+    def __init__(self, step):
+        self.step = step
+
+    def act(self, timestep, state, key, greedy=False):
+        extras = {"step": self.step[None] + [0, 0], "draw": tf.random.stateless_uniform([2], key)}
+        return PolicyStep(tf.zeros_like(timestep.first, tf.int32), extras, state)
+
+
+class Diary(Learner):
+    """Keeps every step, and reports `metric(learner, count of updates)`."""
+
+    cadence = Cadence(every=6, updates=2, start=12)
+
+    def __init__(self, metric):
+        specs = {"step": tf.TensorSpec([], tf.int64), "draw": tf.TensorSpec([], tf.float32)}
+        self.steps, self.metric = Rollout(specs, 300, 2), metric
+        self.count = state_variable("count", dtype=tf.float32)
+        self.built_beforehand = self.count + 0
+
+    def observe(self, transitions):
+        return self.steps.add(transitions.extras)
+
+    def update(self, key):
+        count = self.count.assign_add(1)
+        return after_running([count], {"metric": self.metric(self, count)})
+
+
+class Diarist(Agent):
+    def __init__(self, metric=lambda _, count: count):
+        self.metric = metric
+
+    def make_policy(self, spec, step):
+        return Clock(step)
+
+    def make_learner(self, policy, spec, step, num_envs):
+        return Diary(self.metric)
+
+
+@contextlib.contextmanager
+def started(session, agent, make=Counter):
+    envs = EnvSource(EnvSettings(), make).host_envs(2)
+    with contextlib.closing(HostDriver(agent, envs, 0)) as driver, collecting_warnings() as said:
+        driver.compile_updates()
+        initialise(session)
+        driver.start(session)
+        yield driver, said
+
+
+def resetting_in_steps():
+    pair = gymnasium.vector.SyncVectorEnv([lambda: Counter(3), lambda: Counter(3)])
+    return gymnasium.vector.VectorWrapper(pair)
+
+
+@pytest.mark.parametrize("make", [Counter, resetting_in_steps])
+def test_every_step_is_stored_once_and_acts_with_its_own_count_and_draws(session, make):
+    with started(session, Diarist(), make) as (driver, said):
+        assert driver.has_compiled_updates and driver._collector._ahead and not said
+        totals = [driver.advance(until)[1]["metric"] for until in (2, 10, 14, 600)]
+    assert totals == [(0, 0), (0, 0), (1 + 2, 2), (sum(range(3, 199)), 196)]
+    stored = session.run(driver.learner.steps.read())
+    np.testing.assert_array_equal(stored["step"][:, 0], np.arange(0, 600, 2))
+    assert len(np.unique(stored["draw"])) == 600
+
+
+def asserting(_, count):
+    with tf.control_dependencies([tf.assert_less(count, 4.0, message="too many updates")]):
+        return tf.identity(count)
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        (asserting, "too many updates"),
+        (lambda _, count: tf.check_numerics(1 / (count - 4), "divided by 0"), "divided by 0"),
+    ],
+)
+def test_a_learners_own_checks_still_hold(session, metric, message):
+    with started(session, Diarist(metric)) as (driver, _):
+        driver.advance(12)
+        assert driver.has_compiled_updates
+        with pytest.raises(UserError, match=message):
+            driver.advance(18)
+
+
+@pytest.mark.parametrize(
+    ("metric", "cause"),
+    [
+        (lambda _, count: tf.py_func(np.abs, [count], tf.float32), "XLA has no PyFunc op"),
+        (lambda _, count: count + 0 * tf.random_normal([]), "ignore the seed"),
+        (lambda own, count: count + 0 * own.built_beforehand, "built beforehand"),
+    ],
+)
+def test_what_xla_would_change_or_refuse_runs_uncompiled_with_a_warning(session, metric, cause):
+    with started(session, Diarist(metric)) as (driver, said):
+        assert driver.advance(18)[1]["metric"] == (1 + 2 + 3 + 4, 4)
+    assert not driver.has_compiled_updates and cause in said[0]
+
+
+def test_compiling_is_repaid_by_gradient_steps(session):
+    envs = EnvSource(EnvSettings()).host_envs(1)
+    agent = PPOAgent(PPOSettings(rollout_length=100, epochs=10, minibatches=10))
+    learner = HostDriver(agent, envs, 0).learner
+    assert [_repays_compiling(learner, steps) for steps in (2_900, 3_000)] == [False, True]
+
+
+def test_a_run_may_change_its_mind_on_resuming(tmp_path):
+    flags = [f"--logdir={tmp_path}", "--driver=host", "--warmup=10", "--eval_episodes=1"]
+    for steps, choice in ((30, "auto"), (60, "always")):
+        assert dqn.main([*flags, f"--steps={steps}", f"--compile_updates={choice}"]) == 0
+        assert result_of(tmp_path)["compiled_updates"] == (choice == "always")
+    assert result_of(tmp_path)["updates"] == 13
