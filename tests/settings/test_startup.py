@@ -15,7 +15,8 @@ TRAIN = """
 from experiments import ppo
 flags = ["--steps=64", "--rollout_length=4", "--epochs=1", "--hidden=4", "--eval_episodes=1"]
 for seed, folder in {runs}:
-    assert ppo.main([*flags, f"--seed={{seed}}", f"--logdir={{folder}}"]) == (2 if folder == "refused" else 0)
+    status = ppo.main([*flags, f"--seed={{seed}}", f"--logdir={{folder}}"])
+    assert status == (2 if folder == "refused" else 0)
 """
 
 
