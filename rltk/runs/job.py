@@ -2,7 +2,7 @@
 
 import abc
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ class Job(abc.ABC):
         eval_every: Steps between calls of `evaluate`; 0 for none. With -1 there are 10,000, and at
             least ten times the `evaluation_cost`.
         evaluation_cost: Set by `evaluate`: as many training steps as would take as long.
+        max_stops: How many rows of metrics one call of `advance_through` may cover.
         curve_metrics: The metrics that curve.png draws.
         fingerprint: A digest of the job's data. A run made with another is not resumed.
         products: The files that it writes. A new run never starts in a folder that has one.
@@ -49,6 +50,7 @@ class Job(abc.ABC):
 
     eval_every: int = 0
     evaluation_cost: int = 0
+    max_stops: int = 1
     curve_metrics: tuple[str, ...] = ("loss",)
     fingerprint: str = ""
     products: tuple[str, ...] = ()
@@ -67,6 +69,13 @@ class Job(abc.ABC):
     @abc.abstractmethod
     def advance(self, until: int) -> tuple[int, Totals]:
         """Trains until step `until`, just past it, or `is_done`. Returns the step and metrics."""
+
+    def advance_through(self, stops: Sequence[int]) -> Iterator[tuple[int, Totals]]:
+        """`advance` to each of at most `max_stops` in turn.
+
+        Nothing reads the variables before the last, so a job may train through them all at once.
+        """
+        return map(self.advance, stops)
 
     def updates_by(self, step: int) -> int:
         """How many updates are due by `step`. Define it if some steps cost far more than others.

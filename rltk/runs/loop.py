@@ -254,14 +254,23 @@ class _Loop:
     def _train_chunk(self) -> None:
         progress, run = self._progress, self._run
         before, started = progress.step, time.perf_counter()
-        periods = (run.log_every, self._save_every, evaluation_period(self._job.eval_every))
+        # A callback or a summary reads the variables at each row.
+        is_watched = self._callbacks.names or self._job.scalar_summaries is not None
+        first_row = (before // run.log_every + 1) * run.log_every
+        rows = [
+            first_row + i * run.log_every for i in range(1 if is_watched else self._job.max_stops)
+        ]
+        periods = (self._save_every, evaluation_period(self._job.eval_every))
         stops = [(before // period + 1) * period for period in periods if period]
-        until = min(run.steps, self._pacer.next_stop(before), *stops)
+        until = min(run.steps, self._pacer.next_stop(before), rows[-1], *stops)
         with self._keeping_warnings():
-            progress.step, totals = self._job.advance(until)
-        self._pacer.measure(before, progress.step, time.perf_counter() - started)
-        add_totals(progress.unlogged, totals)
-        evaluation_seconds = self._report()
+            results = list(self._job.advance_through([*(x for x in rows if x < until), until]))
+        self._pacer.measure(before, results[-1][0], time.perf_counter() - started)
+        evaluation_seconds = 0.0
+        for step, totals in results:
+            progress.step = step
+            add_totals(progress.unlogged, totals)
+            evaluation_seconds += self._report()
         self._display.advance(progress.step)
         progress.train_seconds += time.perf_counter() - started - evaluation_seconds
         if _crossed(before, progress.step, self._save_every) and progress.step < run.steps:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -119,6 +119,7 @@ class AgentJob(Job):
             compiles = {"auto": is_repaid, "always": True, "never": False}[control.compile_updates]
             if compiles and isinstance(driver, FedDriver):
                 driver.compile_updates()
+        self.max_stops = driver.max_stops
         self.policy, self.learner, self.spec = driver.policy, driver.learner, driver.spec
         self._demonstrations = self._read_demonstrations(_check_shares(self._driver, actors))
         self._warm_start = (
@@ -155,6 +156,9 @@ class AgentJob(Job):
 
     def advance(self, until: int) -> tuple[int, Totals]:
         return self._driver.advance(until)
+
+    def advance_through(self, stops: Sequence[int]) -> Iterator[tuple[int, Totals]]:
+        return self._driver.advance_through(stops)
 
     def updates_by(self, step: int) -> int:
         return self._driver.learner.cadence.updates_by(step)

@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 
-from experiments import dqn
+from experiments import dqn, ppo
 from tests.fresh import output_of, start_script
 from tests.support import (
     assert_same_state,
@@ -94,3 +94,13 @@ def test_a_nan_is_never_saved(tmp_path):
     state = saved_state(tmp_path)
     assert state["step"] == 250
     assert all(np.isfinite(value).all() for value in state.values())
+
+
+def test_rows_that_share_a_compiled_call_equal_rows_with_a_call_each(tmp_path):
+    flags = ["--steps=1500", "--log_every=20", "--rollout_length=4", "--epochs=1", "--hidden=4"]
+    flags += ["--eval_every=700", "--eval_episodes=1"]
+    for name, more in {"shared": [], "each": ["--callback=rltk.runs:Callback"]}.items():
+        assert ppo.main([*flags, *more, f"--logdir={tmp_path / name}"]) == 0
+    assert_same_state(tmp_path / "shared", tmp_path / "each")
+    assert metrics_of(tmp_path / "shared") == metrics_of(tmp_path / "each")
+    assert len(metrics_of(tmp_path / "each")) == 75

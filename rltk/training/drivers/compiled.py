@@ -1,6 +1,6 @@
 """The compiled driver: acting, stepping, storing and learning in one XLA loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from rltk.graph import TimeStep, Transition, split_key
 from rltk.graph.loops import count_up
 from rltk.graph.nests import map_leaves
 from rltk.graph.programs import COMPILE_ERRORS, compile_by_calling, compiled_call, why_not_compiled
-from rltk.graph.sessions import NestCallable
+from rltk.graph.sessions import flat_callable
 from rltk.graph.types import Nest, TensorLike
 from rltk.runs.job import Totals
 from rltk.training.acting import explain_assertion
@@ -56,6 +56,8 @@ class CompiledDriver(Driver):
     """
 
     has_compiled_updates = True
+    # A call costs as much as a hundred steps or more, so one serves many rows of metrics.
+    max_stops = 16
 
     def __init__(
         self,
@@ -78,21 +80,34 @@ class CompiledDriver(Driver):
             self._episodes = map_leaves(_local_variable, start)
         self._updates = UpdateLoop(self.learner, self._streams["update"])
         self._metric_names = self._updates.names
-        self._until = tf.placeholder(tf.int64, [])
-        self._outputs = compiled_call(self._run, self._until)
+        self._stops = tf.placeholder(tf.int64, [self.max_stops])
+        self._outputs = compiled_call(self._run, self._stops)
 
     def start(self, session: tf.Session) -> None:
         session.run(self._updates.assertions.failed.initializer)
-        self._call = NestCallable(session, self._outputs, self._until)
+        self._call = flat_callable(session, self._outputs, [self._stops])
         try:
-            self._step = int(compile_by_calling(self._call, 0)[0])
+            self._step = int(
+                compile_by_calling(self._call, np.zeros(self.max_stops, np.int64))[0][0]
+            )
         except COMPILE_ERRORS as error:
             cause = why_not_compiled(error)
             raise UserError(f"XLA cannot compile this agent; try --driver=host. {cause}") from error
 
     def advance(self, until: int) -> tuple[int, Totals]:
-        step, tally, metrics, failed = self._call(until)
-        start, self._step = self._step, int(step)
+        return next(self.advance_through([until]))
+
+    def advance_through(self, stops: Sequence[int]) -> Iterator[tuple[int, Totals]]:
+        padded = np.zeros(self.max_stops, np.int64)
+        padded[: len(stops)] = stops
+        columns = [column[: len(stops)] for column in self._call(padded)]
+        for step, metrics, failed, *tally in zip(*columns, strict=True):
+            yield self._read(int(step), metrics, failed, _Tally(*tally))
+
+    def _read(
+        self, step: int, metrics: np.ndarray, failed: int, tally: _Tally
+    ) -> tuple[int, Totals]:
+        start, self._step = self._step, step
         if tally.fault != _NO_FAULT:
             before, index = divmod(int(tally.fault), len(self._checks))
             if self._checks[index].fault is faults.Fault.NO_ACTION:
@@ -107,7 +122,40 @@ class CompiledDriver(Driver):
             raise explain_assertion(self._updates.assertions.message(failed))
         return self._step, totals
 
-    def _run(self, until: tf.Tensor) -> tuple[Any, ...]:
+    def _run(self, stops: tf.Tensor) -> list[tf.Tensor]:
+        """The arguments of `_read`, flattened, each with a row for every stop."""
+
+        def run_one(index: tf.Tensor, episodes: _Episodes, columns: list[tf.Tensor]) -> Any:
+            episodes, row = self._run_until(stops[index], episodes)
+            pairs = zip(columns, row, strict=True)
+            return (
+                index + 1,
+                episodes,
+                [tf.tensor_scatter_update(x, [[index]], [y]) for x, y in pairs],
+            )
+
+        episodes = map_leaves(lambda variable: variable.read_value(), self._episodes)
+        blank = self._row(self.step.read_value(), self._updates.zeros(), self._empty_tally())
+        columns = [tf.zeros([self.max_stops, *x.shape], x.dtype) for x in blank]
+        # Stops of 0 are padding, but the first row always gives the step.
+        count = tf.maximum(tf.count_nonzero(stops, dtype=tf.int32), 1)
+        _, episodes, columns = count_up(count, run_one, tf.constant(0), episodes, columns)
+        map_leaves(lambda variable, value: variable.assign(value), self._episodes, episodes)
+        return columns
+
+    def _row(self, step: tf.Tensor, metrics: tf.Tensor, tally: _Tally) -> list[tf.Tensor]:
+        return [step, metrics, self._updates.assertions.failed.read_value(), *tally]
+
+    def _empty_tally(self) -> _Tally:
+        return _Tally(
+            finished=tf.zeros([3], tf.float64),
+            outcomes=tf.zeros([len(self._outcomes.names), 2], tf.float64),
+            fault=tf.constant(_NO_FAULT, tf.int64),
+        )
+
+    def _run_until(
+        self, until: tf.Tensor, episodes: _Episodes
+    ) -> tuple[_Episodes, list[tf.Tensor]]:
         cadence = self.learner.cadence
 
         def cycle(start: tf.Tensor, episodes: _Episodes, tally: _Tally, metrics: Nest) -> Any:
@@ -116,17 +164,9 @@ class CompiledDriver(Driver):
             first, last = cadence.updates_by(start), cadence.updates_by(step)
             return step, episodes, tally, self._updates.run(first, last, metrics)
 
-        episodes = map_leaves(lambda variable: variable.read_value(), self._episodes)
-        tally = _Tally(
-            finished=tf.zeros([3], tf.float64),
-            outcomes=tf.zeros([len(self._outcomes.names), 2], tf.float64),
-            fault=tf.constant(_NO_FAULT, tf.int64),
-        )
-        step, episodes, tally, metrics = count_up(
-            until, cycle, self.step.read_value(), episodes, tally, self._updates.zeros()
-        )
-        map_leaves(lambda variable, value: variable.assign(value), self._episodes, episodes)
-        return step, tally, metrics, self._updates.assertions.failed.read_value()
+        start = self.step.read_value(), episodes, self._empty_tally(), self._updates.zeros()
+        step, episodes, tally, metrics = count_up(until, cycle, *start)
+        return episodes, self._row(step, metrics, tally)
 
     def _take_step(self, step: tf.Tensor, episodes: _Episodes, tally: _Tally) -> Any:
         policy_key, env_key, reset_key = split_key(self._key("act", step), 3)

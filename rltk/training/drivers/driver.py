@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -31,6 +31,7 @@ class Driver(abc.ABC):
 
     check_stop: Callable[[], None]
     has_compiled_updates = False
+    max_stops = 1
     _metric_names: list[str]
 
     def __init__(self, agent: Agent, spec: EnvSpec, num_envs: int, seed: int) -> None:
@@ -53,6 +54,10 @@ class Driver(abc.ABC):
     @abc.abstractmethod
     def advance(self, until: int) -> tuple[int, Totals]:
         """Trains until the step count reaches `until`. Returns the count and the metrics."""
+
+    def advance_through(self, stops: Sequence[int]) -> Iterator[tuple[int, Totals]]:
+        """As `Job.advance_through`."""
+        return map(self.advance, stops)
 
     def close(self) -> None:
         """Releases the environments."""
