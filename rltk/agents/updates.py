@@ -9,11 +9,18 @@ from rltk.settings.learning import LearningSettings
 
 
 def adam(
-    variables: Sequence[tf.Variable], settings: LearningSettings, step: tf.Variable
+    variables: Sequence[tf.Variable],
+    settings: LearningSettings,
+    step: tf.Variable,
+    *,
+    factor: float = 1.0,
 ) -> Optimizer:
-    """Adam with the learning-rate schedule, epsilon and gradient limit of `settings`."""
+    """Adam with the learning-rate schedule, epsilon and gradient limit of `settings`.
+
+    `factor` multiplies the learning rate.
+    """
     optimizer = tf.train.AdamOptimizer(
-        lambda: schedule(step, settings.learning_rate), epsilon=settings.adam_epsilon
+        lambda: factor * schedule(step, settings.learning_rate), epsilon=settings.adam_epsilon
     )
     return Optimizer(optimizer, variables, settings.max_grad_norm)
 

@@ -12,7 +12,7 @@ import gymnasium
 
 from rltk.errors import UserError, describe_failure, missing_extra, warn
 
-_EXTRAS = {"box2d": "box2d", "opencv": "atari", "pygame": "render"}
+_EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "opencv": "atari", "pygame": "render"}
 
 
 def explain_env_error(doing: str, error: Exception) -> UserError:

@@ -39,13 +39,14 @@ class RunningMoments:
 
     def normalize(self, values: TensorLike) -> tf.Tensor:
         """`[..., *shape]` values as deviations from the mean."""
-        return (values - tf.cast(self._mean, tf.float32)) / self._deviation()
+        return (values - tf.cast(self._mean, tf.float32)) / self.deviation()
 
     def denormalize(self, values: TensorLike) -> tf.Tensor:
         """The inverse of `normalize`."""
-        return values * self._deviation() + tf.cast(self._mean, tf.float32)
+        return values * self.deviation() + tf.cast(self._mean, tf.float32)
 
-    def _deviation(self) -> tf.Tensor:
+    def deviation(self) -> tf.Tensor:
+        """The float32 standard deviation; 1 before the first update."""
         count = self._count.read_value()
         variance = self._squares / tf.maximum(count, 1) + _VARIANCE_FLOOR
         return tf.cast(tf.sqrt(tf.where_v2(count > 0, variance, 1)), tf.float32)

@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 from rltk.graph import split_key
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
+from rltk.networks import initializers
 from rltk.networks.feedforward import flatten_nest
 from rltk.networks.images import SMALLEST_SIDE, ImageReader
 from rltk.networks.noisy import NoisyLinear
@@ -26,12 +27,20 @@ class ConvTorso(snt.Module):
     Args:
         layers: Each layer's number of filters, size and stride.
         name: Name of the module.
+        weight_init: As for `FeedForward`.
     """
 
-    def __init__(self, layers: Sequence[tuple[int, int, int]], name: str = "conv") -> None:
+    def __init__(
+        self,
+        layers: Sequence[tuple[int, int, int]],
+        name: str = "conv",
+        *,
+        weight_init: str = "normal",
+    ) -> None:
         super().__init__(name=name)
+        start = initializers.hidden_weights(weight_init)
         self._layers = [
-            snt.Conv2D(filters, size, stride, padding="VALID", name=f"conv_{index}")
+            snt.Conv2D(filters, size, stride, padding="VALID", w_init=start, name=f"conv_{index}")
             for index, (filters, size, stride) in enumerate(layers)
         ]
 
@@ -72,6 +81,10 @@ class FeedForward(snt.Module):
             would differ.
         input_width: If not 0, each part gets a layer of its own, this wide, before they are joined.
         noisy: Make the MLP of `NoisyLinear` layers, which draw their weights when given a `key`.
+        weight_init: "normal" is Sonnet's truncated normal. "orthogonal" has a gain of sqrt(2), and
+            of 1 in the last layer (Saxe, McClelland and Ganguli, 2014).
+            Noisy layers keep their own.
+        output_scale: A factor on the last layer's first weights, unless it is noisy.
         name: Name of the module.
     """
 
@@ -85,6 +98,8 @@ class FeedForward(snt.Module):
         image_layout: str | ImageReader | None = None,
         input_width: int = 0,
         noisy: bool = False,
+        weight_init: str = "normal",
+        output_scale: float = 1.0,
         name: str = "net",
     ) -> None:
         super().__init__(name=name)
@@ -92,12 +107,19 @@ class FeedForward(snt.Module):
             raise ValueError(f"FeedForward: unknown `convolutions` {convolutions!r}")
         if activation not in _ACTIVATIONS:
             raise ValueError(f"FeedForward: unknown `activation` {activation!r}")
+        if weight_init not in initializers.KINDS:
+            raise ValueError(f"FeedForward: unknown `weight_init` {weight_init!r}")
+        self._weight_init, self._start = weight_init, initializers.hidden_weights(weight_init)
         self._activation, self._convolutions = _ACTIVATIONS[activation], convolutions
         self._read_image = _as_reader(image_layout, convolutions)
         self._input_width = input_width
         self._noisy = noisy
-        mlp = _NoisyMLP if noisy else snt.nets.MLP
-        self._mlp = mlp([*hidden, num_outputs], activation=self._activation, name="mlp")
+        sizes = [*hidden, num_outputs]
+        if noisy:
+            self._mlp = _NoisyMLP(sizes, self._activation, name="mlp")
+        else:
+            self._mlp = snt.nets.MLP(sizes, self._start, activation=self._activation, name="mlp")
+            self._mlp.submodules[-1].w_init = initializers.output_weights(weight_init, output_scale)
 
     def __call__(self, inputs: Nest, key: TensorLike = None) -> tf.Tensor:
         parts = [self._read_image(part) for part in leaves(inputs)]
@@ -116,10 +138,13 @@ class FeedForward(snt.Module):
         for index, part in enumerate(parts):
             kind = self._kind_for(part.shape.as_list()[1:])
             layers = [
-                ConvTorso(_LAYERS[kind], f"conv_{index}") if kind in _LAYERS else flatten_nest
+                ConvTorso(_LAYERS[kind], f"conv_{index}", weight_init=self._weight_init)
+                if kind in _LAYERS
+                else flatten_nest
             ]
             if self._input_width:
-                layers += [snt.Linear(self._input_width, name=f"input_{index}"), self._activation]
+                own = snt.Linear(self._input_width, w_init=self._start, name=f"input_{index}")
+                layers += [own, self._activation]
             self._encoders.append(snt.Sequential(layers, name=f"part_{index}"))
 
     def _kind_for(self, shape: list[int]) -> str:
@@ -139,6 +164,14 @@ def with_image_layout(network: Callable[..., Any], layout: str) -> Callable[...,
     if options is None or options.get("image_layout"):
         return network
     return functools.partial(network, image_layout=ImageReader(layout))
+
+
+def with_output_scale(network: Callable[..., Any], scale: float) -> Callable[..., Any]:
+    """As `with_image_layout`, for `output_scale`."""
+    options = _default_network_options(network)
+    if options is None or "output_scale" in options:
+        return network
+    return functools.partial(network, output_scale=scale)
 
 
 def split_image_reading(

@@ -6,7 +6,7 @@ from typing import Any
 from rltk.errors import UserError
 from rltk.settings.base import setting
 from rltk.settings.learning import LearningSettings, ReplaySettings
-from rltk.settings.values import names_in
+from rltk.settings.values import Schedule, names_in
 
 
 class OnPolicySettings(LearningSettings):
@@ -23,6 +23,18 @@ class OnPolicySettings(LearningSettings):
     normalize_advantages: bool = setting(True, "Standardise each rollout's advantages.")
     normalize_returns: bool = setting(
         True, "Let the critic predict returns standardised by their running mean and deviation."
+    )
+    scale_rewards_by_return: bool = setting(
+        False,
+        "Divide rewards by the running deviation of the discounted return, and clip them at 10.",
+        before=False,
+    )
+    policy_init_scale: float = setting(
+        1.0,
+        "A factor on the first weights of the default policy network's last layer.",
+        above=0,
+        needs="head=separate",
+        before=1.0,
     )
     initial_log_std: float = setting(-0.5, "First log-deviation of Box actions, scaled to [-1, 1].")
     head: str = setting(
@@ -128,13 +140,44 @@ class EpochSettings(OnPolicySettings):
         "Gradient steps in each pass. It must divide the rollout's steps, or with a recurrent "
         "core its environments.",
         minimum=1,
+        needs="minibatch_steps=0",
     )
+    minibatch_steps: int = setting(
+        0, "Steps in a minibatch, in place of --minibatches; 0 uses that.", minimum=0, before=0
+    )
+
+    def count_minibatches(self, rollout_steps: int) -> int:
+        """The gradient steps in each pass over a rollout of so many steps in all."""
+        if self.minibatch_steps and rollout_steps % self.minibatch_steps:
+            raise UserError(
+                f"--minibatch_steps={self.minibatch_steps} does not divide a rollout's "
+                f"{rollout_steps} steps"
+            )
+        if self.core != "none" and self.minibatch_steps % self.rollout_length:
+            raise UserError(
+                f"with --core, --minibatch_steps={self.minibatch_steps} must be a multiple of "
+                f"--rollout_length={self.rollout_length}"
+            )
+        return rollout_steps // self.minibatch_steps if self.minibatch_steps else self.minibatches
 
 
 class PPOSettings(EpochSettings, learning_rate=3e-4, adam_epsilon=1e-5, max_grad_norm=0.5):
     """PPO."""
 
-    clip: float = setting(0.2, "How far an action's probability ratio may pay off.", above=0)
+    clip: Schedule = setting(
+        0.2,
+        "How far an action's probability ratio may pay off: a number, or step:value points.",
+        above=0,
+    )
+    value_clip_range: float = setting(
+        0.0,
+        "How far the critic's output may pay off by moving within an update; 0 for no limit.",
+        minimum=0,
+        before=0.0,
+    )
+    recompute_advantages: bool = setting(
+        False, "Work out advantages and value targets again before each epoch.", before=False
+    )
     target_kl: float = setting(
         0.0,
         "End an update, before the next step, once a minibatch's mean of ratio - 1 - log(ratio) "
@@ -167,6 +210,9 @@ class OffPolicySettings(ReplaySettings, batch_size=256, train_every=1, max_grad_
 
     target_tau: float = setting(
         0.005, "Share of the online weights that each target update takes.", above=0, maximum=1
+    )
+    critic_rate_factor: float = setting(
+        1.0, "The critics' learning rate, as a multiple of --learning_rate.", above=0, before=1.0
     )
     frame_replay: bool = setting(
         False,

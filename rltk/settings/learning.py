@@ -20,6 +20,12 @@ class NetworkSettings(Settings):
         (64, 64), "Widths of the default network's hidden layers.", minimum=1, maximum=16_384
     )
     activation: str = setting("relu", "Their activation.", choices=("relu", "tanh", "elu"))
+    weight_init: str = setting(
+        "normal",
+        "How the default network's weights start: truncated normal, or orthogonal.",
+        choices=("normal", "orthogonal"),
+        before="normal",
+    )
     convolutions: str = setting(
         "auto",
         "Layers for pictures. small: 16 3x3 filters. large: the Atari network's three layers. "

@@ -193,6 +193,7 @@ def _network(settings: NetworkSettings) -> Callable[..., Any]:
         activation=settings.activation,
         convolutions=settings.convolutions,
         input_width=settings.input_width,
+        weight_init=settings.weight_init,
     )
     return with_image_layout(network, settings.image_layout)
 

@@ -93,7 +93,9 @@ class OffPolicyLearner(ReplayLearner):
             self.critics.train(batch.observation, batch.action, key=key)
         self.critics.target_values(batch.observation, batch.action, key=key)
         self._actor_optimizer = adam(policy.actor.trainable_variables, settings, step)
-        self._critic_optimizer = adam(self.critics.trainable_variables, settings, step)
+        self._critic_optimizer = adam(
+            self.critics.trainable_variables, settings, step, factor=settings.critic_rate_factor
+        )
 
     @abc.abstractmethod
     def next_value(self, observation: Nest, key: TensorLike) -> tf.Tensor:

@@ -14,6 +14,7 @@ from rltk.graph import LossOutput, split_key
 from rltk.graph.nests import as_tensors
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import HeadOutput, NetworkOutput
+from rltk.networks.torsos import with_output_scale
 from rltk.settings.actor_critic import OnPolicySettings
 
 
@@ -150,8 +151,9 @@ class ActorCriticModel:
 class _SeparateNetworks:
     core = None
 
-    def __init__(self, network: NetworkFactory, size: int, _: OnPolicySettings) -> None:
-        self._actor, self._critic = bind_network(network, size), bind_network(network, 1)
+    def __init__(self, network: NetworkFactory, size: int, settings: OnPolicySettings) -> None:
+        self._actor = bind_network(with_output_scale(network, settings.policy_init_scale), size)
+        self._critic = bind_network(network, 1)
 
     def __call__(
         self, observation: Nest, first: Any, state: Nest, is_training: bool, key: TensorLike

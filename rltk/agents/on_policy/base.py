@@ -11,6 +11,7 @@ from rltk.agents.base import Cadence, Learner, Metrics, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.on_policy.actor_critic_model import ActorCriticModel, Prediction
+from rltk.agents.on_policy.reward_scaling import RewardScaler
 from rltk.agents.standard import StandardAgent
 from rltk.agents.user_networks import NetworkFactory
 from rltk.envs.spaces import EnvSpec, placeholders, row_specs
@@ -24,7 +25,7 @@ from rltk.graph import (
     make_key,
     split_key,
 )
-from rltk.graph.nests import map_leaves
+from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.memory import require_memory
 from rltk.networks import RunningMoments
@@ -114,6 +115,9 @@ class RolloutBatch(NamedTuple):
 class OnPolicyLearner(Learner):
     """Gathers a rollout, works out its advantages, and hands it to `improve`."""
 
+    # Set by `learn`: gives its batch again, with the targets of the current weights.
+    _remake_batch: Callable[[], RolloutBatch] | None = None
+
     def __init__(
         self,
         settings: OnPolicySettings,
@@ -133,6 +137,9 @@ class OnPolicyLearner(Learner):
         state = row_specs(policy.initial_state(1))
         specs = self._stored(spec.transition(policy.extra_specs()))
         self.rollout = Rollout(specs, settings.rollout_length, num_envs)
+        self._scale_rewards = (
+            RewardScaler(settings.gamma, num_envs) if settings.scale_rewards_by_return else None
+        )
         # A training pass makes the variables that only training uses.
         advice = "lower --rollout_length, --num_envs or the network's widths"
         with freeze_collection(tf.GraphKeys.UPDATE_OPS), require_batch_memory(advice):
@@ -160,6 +167,8 @@ class OnPolicyLearner(Learner):
 
     def update(self, key: TensorLike) -> Metrics:
         rollout = self.rollout.read()
+        if self._scale_rewards:
+            rollout = rollout._replace(reward=self._scale_rewards(rollout))
         metrics = self.learn(rollout, key)
         # Last, so that acting and learning saw the same statistics.
         with tf.control_dependencies(list(metrics.values())):
@@ -171,9 +180,14 @@ class OnPolicyLearner(Learner):
         target_key, improve_key = split_key(key)
         # The weights have not changed since acting, so each step's stored state is still right.
         timestep, state = merge_time((rollout.timestep, rollout.extras["state"]))
-        now = self.policy.predict(timestep, state, target_key)
-        batch = self.make_batch(rollout, now, target_key)
-        with tf.control_dependencies([batch.log_prob, batch.advantage, batch.value_target]):
+
+        def make_batch() -> RolloutBatch:
+            now = self.policy.predict(timestep, state, target_key)
+            return self.make_batch(rollout, now, target_key)
+
+        batch, self._remake_batch = make_batch(), make_batch
+        targets = batch.log_prob, batch.advantage, batch.value_target, batch.labels
+        with tf.control_dependencies(leaves(targets)):
             return self.improve(batch, improve_key)
 
     def predict(self, batch: RolloutBatch, key: TensorLike, is_training: bool = True) -> Prediction:
@@ -189,10 +203,13 @@ class OnPolicyLearner(Learner):
         key: TensorLike,
         epochs: int,
         minibatches: int,
+        *,
+        retarget: Callable[[], RolloutBatch] | None = None,
     ) -> Metrics:
         """The mean metrics of `step(minibatch, key, index)` on shuffled minibatches.
 
         A step ends the loop early by giving a `stopped_early` of 1, and is then not counted.
+        Each epoch after the first takes its advantages and value targets from `retarget()`.
         """
         count = batch.advantage.shape.as_list()[1]
         if count % minibatches:
@@ -208,24 +225,36 @@ class OnPolicyLearner(Learner):
             shuffled_indices(count, epochs, shuffle_key), [epochs * minibatches, -1]
         )
 
-        def take(index: tf.Tensor) -> Metrics:
+        def take(index: tf.Tensor, targets: Nest) -> Metrics:
             rows = tf.gather(orders, index)
-            part = map_leaves(lambda column: tf.gather(column, rows, axis=1), batch)
+            part = map_leaves(lambda x: tf.gather(x, rows, axis=1), batch._replace(**targets))
             return step(part, fold_in(step_key, index), index)
 
-        def body(index: tf.Tensor, sums: Metrics) -> Any:
-            metrics = take(index)
-            return index + 1, {name: sums[name] + metrics[name] for name in sums}
+        def targets_in(batch: RolloutBatch) -> dict[str, tf.Tensor]:
+            return {"advantage": batch.advantage, "value_target": batch.value_target}
 
-        def goes_on(index: tf.Tensor, sums: Metrics) -> tf.Tensor:
+        def learn(index: tf.Tensor, sums: Metrics, targets: Nest) -> Any:
+            if retarget:
+                opens_epoch = (index > 0) & tf.equal(index % minibatches, 0)
+                targets = tf.cond(opens_epoch, lambda: targets_in(retarget()), targets.copy)
+            # The targets must be read in full before the step changes the weights.
+            with tf.control_dependencies(list(targets.values())):
+                metrics = take(tf.identity(index), targets)
+            return index + 1, {name: sums[name] + metrics[name] for name in sums}, targets
+
+        def goes_on(index: tf.Tensor, sums: Metrics, _: Nest) -> tf.Tensor:
             return (index < epochs * minibatches) & (sums.get("stopped_early", 0) < 1)
 
         # The loop has to know the metrics' names; this trace is never run.
-        trace = tf.function(take, autograph=False).get_concrete_function(
+        trace = tf.function(lambda index: take(index, {}), autograph=False).get_concrete_function(
             tf.TensorSpec([], tf.int32)
         )
-        zeros = dict.fromkeys(trace.structured_outputs, 0.0)
-        tried, sums = tf.while_loop(goes_on, body, (0, zeros), parallel_iterations=1)
+        start = (
+            0,
+            dict.fromkeys(trace.structured_outputs, 0.0),
+            targets_in(batch) if retarget else {},
+        )
+        tried, sums, _ = tf.while_loop(goes_on, learn, start, parallel_iterations=1)
         tried = tf.cast(tried, tf.float32)
         taken = tried - sums.pop("stopped_early", 0.0)
         return {name: total / tried for name, total in sums.items()} | {"gradient_steps": taken}

@@ -15,12 +15,15 @@ from rltk.agents.on_policy.base import (
 )
 from rltk.agents.updates import adam
 from rltk.envs import EnvSpec
-from rltk.graph import Optimizer, after_running
+from rltk.errors import UserError
+from rltk.graph import Optimizer, Transition, after_running, schedule
 from rltk.graph.types import TensorLike
 from rltk.replay import merge_time
 from rltk.settings.actor_critic import ActorCriticSettings, OnPolicySettings, PPOSettings
 
 _KL_MARGIN = 1.5
+# The entry of a batch's `labels` with the critic's output before the update.
+_OLD_VALUE = "rltk/old_value"
 
 
 class GradientLearner(OnPolicyLearner):
@@ -101,13 +104,37 @@ class PPOLearner(GradientLearner):
     settings: PPOSettings
 
     def policy_loss(self, log_prob: tf.Tensor, steps: RolloutBatch) -> tuple[tf.Tensor, Metrics]:
-        loss, extra = losses.ppo(log_prob, steps.log_prob, steps.advantage, clip=self.settings.clip)
+        clip = self.settings.clip
+        clip = schedule(self.step, clip) if isinstance(clip, tuple) else clip
+        loss, extra = losses.ppo(log_prob, steps.log_prob, steps.advantage, clip=clip)
         return loss, {"clipped_share": tf.reduce_mean(extra.clipped)}
 
+    def loss(self, steps: RolloutBatch, prediction: Prediction) -> tuple[tf.Tensor, Metrics]:
+        loss, metrics = super().loss(steps, prediction)
+        if not (limit := self.settings.value_clip_range):
+            return loss, metrics
+        old, value = steps.labels[_OLD_VALUE], prediction.value
+        clipped = old + tf.clip_by_value(value - old, -limit, limit)
+        errors = [tf.square(x - steps.value_target) for x in (clipped, value)]
+        # With the squared error that the loss has already, this makes the larger of the two.
+        return loss + self.settings.value_weight * tf.nn.relu(errors[0] - errors[1]), metrics
+
+    def make_batch(
+        self, rollout: Transition, now: Prediction, key: TensorLike, **options: tf.Tensor
+    ) -> RolloutBatch:
+        batch = super().make_batch(rollout, now, key, **options)
+        if not self.settings.value_clip_range:
+            return batch
+        old = tf.stop_gradient(tf.reshape(now.value, batch.advantage.shape))
+        return batch._replace(labels=batch.labels | {_OLD_VALUE: old})
+
     def improve(self, batch: RolloutBatch, key: TensorLike) -> Metrics:
-        return self.run_epochs(
-            self._step, batch, key, self.settings.epochs, self.settings.minibatches
-        )
+        settings = self.settings
+        count = settings.count_minibatches(self.cadence.every)
+        if settings.recompute_advantages and not self._remake_batch:
+            raise UserError("--recompute_advantages needs a `learn` that calls super().learn")
+        retarget = self._remake_batch if settings.recompute_advantages else None
+        return self.run_epochs(self._step, batch, key, settings.epochs, count, retarget=retarget)
 
     def _step(self, batch: RolloutBatch, key: TensorLike, index: tf.Tensor) -> Metrics:
         prediction, steps = self.predict(batch, key), merge_time(batch)

@@ -61,9 +61,8 @@ class _TRPOLearner(OnPolicyLearner):
                 backtracks=settings.backtracks if settings.method == "trpo" else 0,
             )
         with tf.control_dependencies(list(step)):
-            metrics = self.run_epochs(
-                self._fit_critic, batch, critic_key, settings.epochs, settings.minibatches
-            )
+            count = settings.count_minibatches(self.cadence.every)
+            metrics = self.run_epochs(self._fit_critic, batch, critic_key, settings.epochs, count)
         accepted = tf.cast(step.accepted, tf.float32)
         return metrics | {"kl": step.kl, "policy_loss": step.loss_change, "accepted": accepted}
 

@@ -70,3 +70,12 @@ def test_each_actors_steps_continue_its_own_episode(session):
             session.run(learner.observe(block))
     assert set(session.run(learner.source.sample([0, 0]).reward)) == {3, 2, 30, 20}
     assert agent.actors == 1
+
+
+def test_critics_may_learn_at_another_rate(session):
+    agent = SACAgent(SACSettings(learning_rate=0.1, critic_rate_factor=3), biases)
+    learner = learner_after(session, agent, SPEC, [[2]], [1])
+    session.run(learner.update([0, 0]))
+    actor, critics = learner.policy.actor.trainable_variables, learner.critics.trainable_variables
+    assert np.abs(session.run(actor)).max() == pytest.approx(0.1, abs=1e-3)
+    assert np.ravel(session.run(critics)) == pytest.approx([0.3, 0.3], abs=1e-3)
