@@ -38,7 +38,7 @@ class Ahead:
     def for_steps(self, steps: tf.Tensor, keys: tf.Tensor) -> list[tf.Tensor]:
         """Inside a function: each of `tensors` as `[T, ...]`, for `[T]` steps and `[T, 2]` keys."""
         assert self.tensors is not None
-        tensors, count = self.tensors, steps.shape[0]
+        tensors, count = self.tensors, steps.shape.num_elements()
 
         def add_row(index: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple[object, ...]:
             values = self._copy(tensors, steps[index], keys[index])

@@ -36,7 +36,7 @@ def _product(op: tf.Operation) -> tf.Tensor | None:
     if not op.get_attr("transpose_a") or op.get_attr("transpose_b"):
         return None
     left, right = op.inputs
-    (rows, height), width = left.shape, right.shape[1]
+    (rows, height), (_, width) = _sizes(left), _sizes(right)
     # Transposing is slow too, so the way that moves fewer numbers is taken.
     if rows * height <= (rows + height) * width:
         return tf.matmul(_stored(tf.transpose(left)), right)
@@ -45,8 +45,8 @@ def _product(op: tf.Operation) -> tf.Tensor | None:
 
 def _filter_gradient(op: tf.Operation) -> tf.Tensor | None:
     """The images convolved with the gradient, once batch and channels have changed places."""
-    (images, _, gradient), shape = op.inputs, op.outputs[0].shape
-    if not (padding := _padding(op, images.shape, shape, gradient.shape)):
+    (images, _, gradient), shape = op.inputs, _sizes(op.outputs[0])
+    if not (padding := _padding(op, _sizes(images), shape, _sizes(gradient))):
         return None
     images = _stored(tf.transpose(tf.pad(images, padding), [3, 1, 2, 0]))
     gradient = _stored(tf.transpose(gradient, [1, 2, 0, 3]))
@@ -56,10 +56,10 @@ def _filter_gradient(op: tf.Operation) -> tf.Tensor | None:
 
 def _input_gradient(op: tf.Operation) -> tf.Tensor | None:
     """The gradient convolved with mirrored filters: one for each place within a stride."""
-    (_, filters, gradient), shape = op.inputs, op.outputs[0].shape
-    if not (padding := _padding(op, shape, filters.shape, gradient.shape)):
+    (_, filters, gradient), shape = op.inputs, _sizes(op.outputs[0])
+    if not (padding := _padding(op, shape, _sizes(filters), _sizes(gradient))):
         return None
-    (_, down, across, _), (height, width, channels, count) = op.get_attr("strides"), filters.shape
+    (_, down, across, _), (height, width, channels, count) = op.get_attr("strides"), _sizes(filters)
     rows, columns = -(-height // down), -(-width // across)
     filters = tf.pad(filters, [[0, -height % down], [0, -width % across], [0, 0], [0, 0]])
     filters = tf.reverse(
@@ -68,7 +68,7 @@ def _input_gradient(op: tf.Operation) -> tf.Tensor | None:
     filters = tf.reshape(tf.transpose(filters, [0, 2, 5, 1, 3, 4]), [rows, columns, count, -1])
     margins = [[0, 0], [rows - 1] * 2, [columns - 1] * 2, [0, 0]]
     blocks = _stored(tf.nn.conv2d(_stored(gradient), _stored(filters), _ONES, margins))
-    size, tall, wide, _ = blocks.shape
+    size, tall, wide, _ = _sizes(blocks)
     blocks = tf.reshape(blocks, [size, tall, wide, down, across * channels])
     pixels = tf.reshape(tf.transpose(blocks, [0, 1, 3, 2, 4]), [size, tall * down, -1, channels])
     # Pixels that no filter reached have no gradient.
@@ -84,6 +84,11 @@ def _padding(op: tf.Operation, images: Any, filters: Any, outputs: Any) -> list[
     strides = op.get_attr("strides")
     totals = [max((outputs[i] - 1) * strides[i] + filters[i - 1] - images[i], 0) for i in (1, 2)]
     return [[0, 0], *([total // 2, total - total // 2] for total in totals), [0, 0]]
+
+
+def _sizes(tensor: tf.Tensor) -> list[int]:
+    """Under TF1 behaviour a shape holds `Dimension` objects, which lack some arithmetic."""
+    return tensor.shape.as_list()
 
 
 def _stored(values: tf.Tensor) -> tf.Tensor:

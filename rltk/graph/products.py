@@ -22,7 +22,8 @@ def measuring_products() -> contextlib.AbstractContextManager[None]:
             # The last input is the gradient of the layer's output, with a row for each use.
             gradient, weights = inputs[-1].shape, outputs[0].shape
             if gradient.rank and weights.rank:
-                sizes.append(math.prod(size or 1 for size in (*gradient[:-1], *weights)))
+                factors = gradient.as_list()[:-1] + weights.as_list()
+                sizes.append(math.prod(size or 1 for size in factors))
 
     return watching_ops(measure)
 

@@ -9,6 +9,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError
 from rltk.graph.ahead import dependencies
+from rltk.graph.assertions import loses_assertions
 from rltk.graph.fusion import compiled
 from rltk.graph.kernels import fast_gradients
 from rltk.graph.nests import leaves, pack_leaves
@@ -105,6 +106,8 @@ def why_not_compiled(error: tf.errors.OpError) -> str:
 
 def _require_same_meaning(traced: Any, functions: Iterable[Any]) -> None:
     for function in functions:
+        if loses_assertions(function):
+            raise ValueError("XLA would drop an assertion in a tf.function that it calls")
         used = {name.partition(":")[0] for node in function.node_def for name in node.input}
         for node in function.node_def:
             if node.op in _SEEDED_BY_STATE and node.name in used:

@@ -60,13 +60,13 @@ def open_session(threads: int = 1, *, optimize: bool = True) -> tf.Session:
 
 
 def _count_threads(wanted: int) -> int:
-    if wanted > 0:
-        return wanted
+    if wanted >= 0:
+        return wanted or usable_cores()
     # Ray and cluster schedulers give a process its share of the cores in this way.
     share = os.environ.get("OMP_NUM_THREADS", "")
     cores = min(usable_cores(), int(share) if share.isdecimal() and int(share) else math.inf)
     useful = min(largest_product() // _PRODUCTS_FOR_A_THREAD, _MOST_THREADS)
-    return int(max(1, min(cores, useful)) if wanted else cores)
+    return int(max(1, min(cores, useful)))
 
 
 def _is_compiled_call(op: tf.Operation) -> bool:

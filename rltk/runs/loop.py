@@ -229,7 +229,8 @@ class _Loop:
         try:
             yield
         finally:
-            self._training_warnings += self._warnings[count:] if wanted else []
+            fresh = [x for x in self._warnings[count:] if x not in self._training_warnings]
+            self._training_warnings += fresh if wanted else []
 
     def _open_attempt(self) -> None:
         folders.clear_leftovers(self._folder)
@@ -263,14 +264,15 @@ class _Loop:
         periods = (self._save_every, evaluation_period(self._job.eval_every))
         stops = [(before // period + 1) * period for period in periods if period]
         until = min(run.steps, self._pacer.next_stop(before), rows[-1], *stops)
-        with self._keeping_warnings():
-            results = list(self._job.advance_through([*(x for x in rows if x < until), until]))
-        self._pacer.measure(before, results[-1][0], time.perf_counter() - started)
         evaluation_seconds = 0.0
-        for step, totals in results:
-            progress.step = step
-            add_totals(progress.unlogged, totals)
-            evaluation_seconds += self._report()
+        with self._keeping_warnings():
+            # Each row is logged as it comes, so that those before a failure are not lost.
+            for step, totals in self._job.advance_through([*(x for x in rows if x < until), until]):
+                progress.step = step
+                add_totals(progress.unlogged, totals)
+                evaluation_seconds += self._report()
+        seconds = time.perf_counter() - started - evaluation_seconds
+        self._pacer.measure(before, progress.step, seconds)
         self._display.advance(progress.step)
         progress.train_seconds += time.perf_counter() - started - evaluation_seconds
         if _crossed(before, progress.step, self._save_every) and progress.step < run.steps:

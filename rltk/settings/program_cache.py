@@ -37,9 +37,9 @@ def use_program_cache(xla_flags: str) -> None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         root = (Path(place).expanduser() if place else home / "rltk").absolute() / "programs"
         folder = root / _fingerprint(xla_flags)
-        for path in (root, folder):
+        for path in (root.parent, root, folder):
             path.mkdir(0o700, parents=True, exist_ok=True)
-        if not (_is_private(root) and _is_private(folder)) or '"' in str(folder):
+        if not all(map(_is_private, (root.parent, root, folder))) or '"' in str(folder):
             return
         _prune(root)
         if shutil.disk_usage(folder).free >= _LEAST_FREE_BYTES:

@@ -243,3 +243,17 @@ def test_automatic_evaluation_waits_ten_times_its_cost_even_across_a_resume(tmp_
         )
     scored = [int(row["step"]) for row in metrics_of(tmp_path) if row["score"]]
     assert scored == [10_000, 40_000, 70_000]
+
+
+class Hasty(Toy):
+    max_stops = 4
+
+    def advance(self, until):
+        if until > 10:
+            raise UserError("diverged")
+        return super().advance(until)
+
+
+def test_the_rows_of_a_call_before_its_failure_are_logged(tmp_path):
+    assert train(tmp_path, "--checkpoint_every=0", job=Hasty) == 2
+    assert [row["step"] for row in metrics_of(tmp_path)] == ["5", "10"]

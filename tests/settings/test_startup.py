@@ -42,11 +42,11 @@ def test_the_cache_is_private_and_apart_for_options_and_processors(cache, monkey
     assert os.environ["TF_XLA_FLAGS"].count("directory") == 1
 
 
-@pytest.mark.parametrize("case", ["off", "shared", "blocked"])
+@pytest.mark.parametrize("case", ["off", "shared", "in a shared folder", "blocked"])
 def test_no_cache_is_used_that_is_off_or_unsafe(cache, monkeypatch, case):
     use_program_cache("")
-    if case == "shared":
-        cache.chmod(0o777)
+    if "shared" in case:
+        (cache if case == "shared" else cache.parent).chmod(0o777)
     else:
         monkeypatch.setenv("RLTK_CACHE", "OFF" if case == "off" else __file__)
     use_program_cache("")

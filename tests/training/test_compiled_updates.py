@@ -16,6 +16,7 @@ from rltk.replay import Rollout
 from rltk.settings import EnvSettings, PPOSettings
 from rltk.training.agent_job import _repays_compiling
 from rltk.training.drivers.host import HostDriver
+from tests.fresh import run_script
 from tests.support import Counter, initialise, result_of
 
 
@@ -37,13 +38,14 @@ class Diary(Learner):
         specs = {"step": tf.TensorSpec([], tf.int64), "draw": tf.TensorSpec([], tf.float32)}
         self.steps, self.metric = Rollout(specs, 300, 2), metric
         self.count = state_variable("count", dtype=tf.float32)
+        self.table = state_variable("table", [4], tf.float32)
         self.built_beforehand = self.count + 0
 
     def observe(self, transitions):
         return self.steps.add(transitions.extras)
 
     def update(self, key):
-        count = self.count.assign_add(1)
+        count, self.kept = self.count.assign_add(1), self.count + 0
         return after_running([count], {"metric": self.metric(self, count)})
 
 
@@ -82,6 +84,12 @@ def test_every_step_is_stored_once_and_acts_with_its_own_count_and_draws(session
     stored = session.run(driver.learner.steps.read())
     np.testing.assert_array_equal(stored["step"][:, 0], np.arange(0, 600, 2))
     assert len(np.unique(stored["draw"])) == 600
+    assert session.run(driver.learner.kept) == 198
+
+
+@tf.function(autograph=False)
+def checked_helper(count):
+    return tf.check_numerics(count, "not finite")
 
 
 def asserting(_, count):
@@ -94,6 +102,9 @@ def asserting(_, count):
     [
         (asserting, "too many updates"),
         (lambda _, count: tf.check_numerics(1 / (count - 4), "divided by 0"), "divided by 0"),
+        (lambda _, count: tf.gather([0.0] * 4, tf.cast(count, tf.int32)), r"updates.py:\d+ had an"),
+        (lambda _, count: tf.gather_nd([[0.0] * 4], [0, tf.cast(count, tf.int32)]), "out of range"),
+        (lambda own, count: tf.gather(own.table, tf.cast(count, tf.int32)), "out of range"),
     ],
 )
 def test_a_learners_own_checks_still_hold(session, metric, message):
@@ -110,6 +121,7 @@ def test_a_learners_own_checks_still_hold(session, metric, message):
         (lambda _, count: tf.py_func(np.abs, [count], tf.float32), "XLA has no PyFunc op"),
         (lambda _, count: count + 0 * tf.random_normal([]), "ignore the seed"),
         (lambda own, count: count + 0 * own.built_beforehand, "built beforehand"),
+        (lambda _, count: checked_helper(count + 0), "drop an assertion"),
     ],
 )
 def test_what_xla_would_change_or_refuse_runs_uncompiled_with_a_warning(session, metric, cause):
@@ -131,3 +143,23 @@ def test_a_run_may_change_its_mind_on_resuming(tmp_path):
         assert dqn.main([*flags, f"--steps={steps}", f"--compile_updates={choice}"]) == 0
         assert result_of(tmp_path)["compiled_updates"] == (choice == "always")
     assert result_of(tmp_path)["updates"] == 13
+
+
+@pytest.mark.slow
+def test_agents_compile_under_tf1_behaviour(tmp_path):
+    script = """
+import tensorflow.compat.v1 as tf
+tf.disable_v2_behavior()
+from experiments import dqn, ppo
+
+short = ["--steps=64", "--hidden=4", "--eval_every=32", "--eval_episodes=1", "--eval_max_steps=5"]
+short += ["--compile_updates=always"]
+pictures = ["--env=ALE/Pong-v5", "--warmup=32", "--batch_size=2", "--replay_size=99"]
+pictures += ['--env_kwargs={"screen_size": 39}', "--validation_episodes=1"]
+pictures += ["--weight_init=orthogonal"]
+assert dqn.main([*short, *pictures, "--logdir=dqn"]) == 0
+for driver in ("host", "compiled"):
+    assert ppo.main([*short, "--rollout_length=4", f"--driver={driver}", f"--logdir={driver}"]) == 0
+"""
+    run_script(script, tmp_path)
+    assert all(result_of(tmp_path / x)["compiled_updates"] for x in ("dqn", "host", "compiled"))

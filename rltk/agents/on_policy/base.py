@@ -254,7 +254,13 @@ class OnPolicyLearner(Learner):
             dict.fromkeys(trace.structured_outputs, 0.0),
             targets_in(batch) if retarget else {},
         )
-        tried, sums, _ = tf.while_loop(goes_on, learn, start, parallel_iterations=1)
+
+        def loop() -> Any:
+            return tf.while_loop(goes_on, learn, start, parallel_iterations=1)
+
+        # TF1's own kind of loop cannot hold these gradients, and a function never uses that kind.
+        is_modern = tf.control_flow_v2_enabled() or tf.compat.v2.inside_function()
+        tried, sums, _ = loop() if is_modern else tf.function(loop, autograph=False)()
         tried = tf.cast(tried, tf.float32)
         taken = tried - sums.pop("stopped_early", 0.0)
         return {name: total / tried for name, total in sums.items()} | {"gradient_steps": taken}

@@ -46,6 +46,7 @@ class FedDriver(Driver):
         self._counts = tf.placeholder(tf.int64, [4])
         self._padded = placeholders(self._specs, self._rows, self.num_envs)
         collections = (tf.GraphKeys.GLOBAL_VARIABLES, tf.GraphKeys.LOCAL_VARIABLES)
+        attributes = dict(vars(self.learner))
         # The learner has just worked outside a function, so whatever fails is XLA's limit.
         try:
             with freeze_collection(*collections):
@@ -58,6 +59,8 @@ class FedDriver(Driver):
             _warn_of_fallback(str(error).strip().partition("\n")[0] or type(error).__name__)
         else:
             self.has_compiled_updates = True
+        # A tensor that the learner kept while it was traced could not be run outside the function.
+        vars(self.learner).update(attributes)
 
     def start(self, session: tf.Session) -> None:
         self._step = self._reported = int(session.run(self.step))
