@@ -8,6 +8,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from experiments import dqn
+from rltk.__main__ import run as run_shipped
 from rltk.agents import Agent, Cadence, Learner, Policy, PolicyStep, PPOAgent
 from rltk.envs import EnvSource
 from rltk.errors import UserError, collecting_warnings
@@ -163,3 +164,24 @@ for driver in ("host", "compiled"):
 """
     run_script(script, tmp_path)
     assert all(result_of(tmp_path / x)["compiled_updates"] for x in ("dqn", "host", "compiled"))
+
+
+REPLAY, ROLLOUTS = "--warmup=32 --batch_size=4", "--rollout_length=4 --num_envs=4"
+AGENTS = [
+    f"dqn {REPLAY} --prioritized --n_step=3 --noisy --head=c51 --history=2",
+    f"dpiqn {REPLAY} --method=drpiqn",
+    f"td3 {REPLAY} --normalize_observations",
+    f"ppo {ROLLOUTS} --core=lstm --target_kl=0.01 --recompute_advantages --scale_rewards_by_return",
+    f"trpo {ROLLOUTS} --epochs=1",
+    f"impala {ROLLOUTS}",
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("line", AGENTS, ids=lambda line: line.split()[0])
+def test_each_kind_of_agent_compiles_on_the_host(tmp_path, line):
+    name, *flags = line.split()
+    flags += ["--driver=host", "--compile_updates=always", "--steps=64", "--hidden=4"]
+    assert run_shipped(name, [*flags, "--eval_episodes=1", f"--logdir={tmp_path}"]) == 0
+    result = result_of(tmp_path)
+    assert result["compiled_updates"] and result["updates"] and not result["warnings"]
