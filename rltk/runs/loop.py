@@ -229,8 +229,7 @@ class _Loop:
         try:
             yield
         finally:
-            fresh = [x for x in self._warnings[count:] if x not in self._training_warnings]
-            self._training_warnings += fresh if wanted else []
+            self._training_warnings += self._warnings[count:] if wanted else []
 
     def _open_attempt(self) -> None:
         folders.clear_leftovers(self._folder)
@@ -265,18 +264,25 @@ class _Loop:
         stops = [(before // period + 1) * period for period in periods if period]
         until = min(run.steps, self._pacer.next_stop(before), rows[-1], *stops)
         evaluation_seconds = 0.0
-        with self._keeping_warnings():
-            # Each row is logged as it comes, so that those before a failure are not lost.
-            for step, totals in self._job.advance_through([*(x for x in rows if x < until), until]):
-                progress.step = step
-                add_totals(progress.unlogged, totals)
-                evaluation_seconds += self._report()
+        # Each row is logged as it comes, so that those before a failure are not lost.
+        for step, totals in self._advance([*(x for x in rows if x < until), until]):
+            progress.step = step
+            add_totals(progress.unlogged, totals)
+            evaluation_seconds += self._report()
         seconds = time.perf_counter() - started - evaluation_seconds
         self._pacer.measure(before, progress.step, seconds)
         self._display.advance(progress.step)
         progress.train_seconds += time.perf_counter() - started - evaluation_seconds
         if _crossed(before, progress.step, self._save_every) and progress.step < run.steps:
             self._save_midway()
+
+    def _advance(self, stops: list[int]) -> Iterator[tuple[int, Totals]]:
+        with self._keeping_warnings():
+            results = self._job.advance_through(stops)
+        for _ in stops:
+            with self._keeping_warnings():
+                result = next(results)
+            yield result
 
     def _save_midway(self) -> None:
         if (started := time.perf_counter()) < self._save_after:
