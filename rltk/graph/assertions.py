@@ -12,7 +12,7 @@ from rltk.graph.watching import watching_ops
 
 _NUMERICS = ("CheckNumerics", "CheckNumericsV2")
 _GATHERS = ("GatherNd", "GatherV2", "ResourceGather")
-_SCOPE = "kept_assertion"
+KEPT_SCOPE = "kept_assertion"
 
 
 class KeptAssertions:
@@ -53,7 +53,7 @@ class KeptAssertions:
 
     def _require(self, holds: tf.Tensor, message: str) -> None:
         self._messages.append(message.strip() or "an assertion failed")
-        with tf.name_scope(_SCOPE):
+        with tf.name_scope(KEPT_SCOPE):
             earlier = self.failed.read_value()
             stays = tf.reduce_all(holds) | (earlier > 0)
             self.failed.assign(tf.where_v2(stays, earlier, len(self._messages)))
@@ -62,7 +62,7 @@ class KeptAssertions:
 def loses_assertions(function: Any) -> bool:
     """Whether a `FunctionDef` has assertions that were not kept, as one traced earlier may."""
     nodes = function.node_def
-    kept = sum(node.op == "AssignVariableOp" and _SCOPE in node.name for node in nodes)
+    kept = sum(node.op == "AssignVariableOp" and KEPT_SCOPE in node.name for node in nodes)
     return sum(node.op in ("Assert", *_NUMERICS) for node in nodes) > kept
 
 

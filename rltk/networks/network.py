@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError, warn
 from rltk.graph import freeze_collection
+from rltk.graph.assertions import KEPT_SCOPE
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import effects, keras_layers
 from rltk.networks.draws import KeyedDraws
@@ -151,6 +152,8 @@ class Network:
         """Makes a call's `ops` do the same in a session as in a compiled loop, or refuses them."""
         for variable in effects.reference_weights_among(ops):
             raise self._cannot_follow(variable)
+        # A compiled update notes a failed assertion in a variable, which is not the network's.
+        ops = [op for op in ops if KEPT_SCOPE not in op.name]
         if tf.executing_eagerly() or not (
             writes := effects.writes_among(ops, self._variables.values())
         ):

@@ -54,7 +54,9 @@ def test_a_killed_or_stopped_compiled_run_equals_an_unbroken_one(tmp_path):
 @pytest.mark.slow
 def test_ctrl_c_saves_a_host_run_that_another_process_repeats(tmp_path):
     folder, env = tmp_path / "stopped", "--env=tests.support:in_processes"
-    process = start_python("-m", "experiments.dqn", *FLAGS, *HOST, env, f"--logdir={folder}")
+    # Left to itself, a run compiles its updates only if --steps is large.
+    flags = [*FLAGS, *HOST, env, "--compile_updates=always"]
+    process = start_python("-m", "experiments.dqn", *flags, f"--logdir={folder}")
     assert wait_for(
         lambda: list(folder.glob("checkpoints/*.npz")), lambda: process.poll() is None
     ), process.communicate()[1]
