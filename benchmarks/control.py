@@ -12,18 +12,16 @@ import time
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-import numpy as np
 import psutil
-from gymnasium import spaces
 
+from benchmarks import identity
 from experiments import ppo
 from rltk.settings import Command, Settings, setting
 
 _HERE = "benchmarks.control"
 _TASKS = {
-    "mixed": f"--env={_HERE}:Mixed --gamma=0.4 --steps=60000",
-    "binary": f"--env={_HERE}:Identity --gamma=0.4 --steps=20000",
+    "mixed": "--env=benchmarks.identity:Mixed --gamma=0.4 --steps=60000",
+    "binary": "--env=benchmarks.identity:MultiBinary --gamma=0.4 --steps=20000",
     "minigrid": "--env=minigrid:MiniGrid-Empty-5x5-v0 --observation_keys=image,direction"
     " --steps=40000",
 }
@@ -36,47 +34,7 @@ class ControlBenchmark(Settings):
     seeds: tuple[int, ...] = setting((1, 2, 3), "Of the runs.")
 
 
-class Identity(gymnasium.Env):
-    """Stable-Baselines3's MultiBinary identity task: repeat four bits, 100 times."""
-
-    def __init__(self) -> None:
-        self.observation_space = self.action_space = spaces.MultiBinary(4)
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        super().reset(seed=seed)
-        self._steps = 0
-        return self._show(), {}
-
-    def step(self, action: Any) -> Any:
-        reward, self._steps = float(self._is_right(action)), self._steps + 1
-        return self._show(), reward, False, self._steps == 100, {}
-
-    def _show(self) -> Any:
-        self._shown = self.np_random.integers(2, size=4, dtype=np.int8)
-        return self._shown
-
-    def _is_right(self, action: Any) -> bool:
-        return np.array_equal(action, self._shown)
-
-
-class Mixed(Identity):
-    """Pays 1 for repeating both the tool shown, of three, and the force shown, to within 0.25."""
-
-    def __init__(self) -> None:
-        parts = {"tool": spaces.Discrete(3), "force": spaces.Box(-1, 1, (1,))}
-        self.observation_space = self.action_space = spaces.Dict(parts)
-
-    def _show(self) -> Any:
-        force = self.np_random.uniform(-1, 1, 1).astype(np.float32)
-        self._shown = {"tool": self.np_random.integers(3), "force": force}
-        return self._shown
-
-    def _is_right(self, action: Any) -> bool:
-        is_near = abs(action["force"] - self._shown["force"]).item() < 0.25
-        return is_near and action["tool"] == self._shown["tool"]
-
-
-class Sleepy(Identity):
+class Sleepy(identity.MultiBinary):
     """Takes 5 ms a step."""
 
     def step(self, action: Any) -> Any:

@@ -2,6 +2,7 @@
 
 Example: python -m benchmarks.scores dqn_cartpole dqn_acrobot --seeds=0,1,2,3,4
 
+A command's own name, such as dqn, stands for its defaults.
 Runs are kept, so an interrupted benchmark resumes and a finished one is only read.
 """
 
@@ -40,6 +41,8 @@ class ScoreSettings(Settings):
 def command_for(recipe: str) -> str:
     """The command that a recipe, named `<command>_<task>`, belongs to."""
     names = [path.stem for path in RECIPES.parent.glob("[a-z]*.py")]
+    if recipe in names:
+        return recipe
     matches = [name for name in names if recipe.startswith(f"{name}_")]
     if not matches or not (RECIPES / f"{recipe}.cfg").exists():
         raise UserError(f"{recipe} is not a shipped recipe")
@@ -51,8 +54,10 @@ def train(recipe: str, seed: int, folder: Path, *flags: str) -> dict[str, Any]:
     logdir = folder / f"seed-{seed}"
     flags = tuple(flag.replace("{seed}", str(seed)) for flag in flags)
     if not (logdir / "result.json").exists():
-        words = [f"--flagfile={recipe}.cfg", f"--seed={seed}", f"--logdir={logdir}", *flags]
-        command = importlib.import_module(f"experiments.{command_for(recipe)}")
+        name = command_for(recipe)
+        words = [f"--flagfile={recipe}.cfg"] * (recipe != name)
+        words += [f"--seed={seed}", f"--logdir={logdir}", *flags]
+        command = importlib.import_module(f"experiments.{name}")
         with contextlib.redirect_stderr(io.StringIO()) as messages:
             status = command.main(words)
         if status:

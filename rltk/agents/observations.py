@@ -29,8 +29,9 @@ class ObservationEncoder:
         numbers = itertools.count()
 
         def moments(part: Any) -> RunningMoments | None:
-            is_number = isinstance(part, spaces.Box) and part.dtype not in (bool, np.uint8)
-            if settings.normalize_observations and is_number:
+            if not isinstance(part, spaces.Box) or part.dtype == bool:
+                return None
+            if settings.normalize_pixels if part.dtype == np.uint8 else settings.normalize_observations:
                 return RunningMoments(part.shape, f"observation_moments_{next(numbers)}")
             return None
 

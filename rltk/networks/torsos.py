@@ -28,6 +28,7 @@ class ConvTorso(snt.Module):
         layers: Each layer's number of filters, size and stride.
         name: Name of the module.
         weight_init: As for `FeedForward`.
+        layer_norm: Normalise the channels of each pixel before each ReLU.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class ConvTorso(snt.Module):
         name: str = "conv",
         *,
         weight_init: str = "normal",
+        layer_norm: bool = False,
     ) -> None:
         super().__init__(name=name)
         start = initializers.hidden_weights(weight_init)
@@ -43,26 +45,49 @@ class ConvTorso(snt.Module):
             snt.Conv2D(filters, size, stride, padding="VALID", w_init=start, name=f"conv_{index}")
             for index, (filters, size, stride) in enumerate(layers)
         ]
+        self._norms = _norms(len(layers), layer_norm)
 
     def __call__(self, images: tf.Tensor) -> tf.Tensor:
-        for layer in self._layers:
-            images = tf.nn.relu(layer(images))
+        for layer, norm in zip(self._layers, self._norms, strict=True):
+            images = tf.nn.relu(norm(layer(images)))
         return flatten_nest(images)
 
 
-class _NoisyMLP(snt.Module):
+def _norms(count: int, layer_norm: bool) -> list[Callable[[tf.Tensor], tf.Tensor]]:
+    if not layer_norm:
+        return [lambda values: values] * count
+    return [snt.LayerNorm(-1, True, True, name=f"norm_{index}") for index in range(count)]
+
+
+class _MLP(snt.Module):
+    """Dense layers, with the variable names of Sonnet's MLP."""
+
     def __init__(
-        self, sizes: Sequence[int], activation: Callable[[tf.Tensor], tf.Tensor], name: str
+        self,
+        sizes: Sequence[int],
+        starts: Sequence[snt.initializers.Initializer | None],
+        activation: Callable[[tf.Tensor], tf.Tensor],
+        *,
+        noisy: bool,
+        layer_norm: bool,
     ) -> None:
-        super().__init__(name=name)
-        self._layers = [NoisyLinear(size, name=f"noisy_{i}") for i, size in enumerate(sizes)]
-        self._activation = activation
+        super().__init__(name="mlp")
+        self._layers = [
+            NoisyLinear(size, name=f"noisy_{index}")
+            if noisy
+            else snt.Linear(size, w_init=start, name=f"linear_{index}")
+            for index, (size, start) in enumerate(zip(sizes, starts, strict=True))
+        ]
+        self._norms = _norms(len(sizes) - 1, layer_norm)
+        self._activation, self._noisy = activation, noisy
 
     def __call__(self, features: tf.Tensor, key: TensorLike) -> tf.Tensor:
         count = len(self._layers)
-        keys = [None] * count if key is None else split_key(key, count)
+        keys = split_key(key, count) if self._noisy and key is not None else None
         for index, layer in enumerate(self._layers):
-            features = layer(self._activation(features) if index else features, keys[index])
+            if index:
+                features = self._activation(self._norms[index - 1](features))
+            features = layer(features) if keys is None else layer(features, keys[index])
         return features
 
 
@@ -74,7 +99,8 @@ class FeedForward(snt.Module):
         hidden: Widths of the layers before it.
         activation: Their activation: "relu", "tanh" or "elu".
         convolutions: For pictures: "none", "small" (16 3x3 filters), "large" (the Atari
-            network's three layers), or "auto" for the largest that suits the size.
+            network's three layers), "auto" for the largest that suits the size, or each layer's
+            number of filters, size and stride.
         image_layout: Which parts are pictures. "channels_last": `[B, ..., H, W, C]`.
             "channels_first": `[B, ..., H, W]`. Both take `[B, H, W]` as grey. "auto" guesses from
             the shape. "as_is": only `[B, H, W, C]`. `None` is "as_is", with a warning where "auto"
@@ -85,6 +111,8 @@ class FeedForward(snt.Module):
             of 1 in the last layer (Saxe, McClelland and Ganguli, 2014).
             Noisy layers keep their own.
         output_scale: A factor on the last layer's first weights, unless it is noisy.
+        layer_norm: Normalise each convolution and hidden layer before its activation (Ba, Kiros and
+            Hinton, 2016).
         name: Name of the module.
     """
 
@@ -94,16 +122,17 @@ class FeedForward(snt.Module):
         hidden: Sequence[int] = (64, 64),
         *,
         activation: str = "relu",
-        convolutions: str = "auto",
+        convolutions: str | Sequence[tuple[int, int, int]] = "auto",
         image_layout: str | ImageReader | None = None,
         input_width: int = 0,
         noisy: bool = False,
         weight_init: str = "normal",
         output_scale: float = 1.0,
+        layer_norm: bool = False,
         name: str = "net",
     ) -> None:
         super().__init__(name=name)
-        if convolutions not in ("auto", "none", *_LAYERS):
+        if isinstance(convolutions, str) and convolutions not in ("auto", "none", *_LAYERS):
             raise ValueError(f"FeedForward: unknown `convolutions` {convolutions!r}")
         if activation not in _ACTIVATIONS:
             raise ValueError(f"FeedForward: unknown `activation` {activation!r}")
@@ -112,47 +141,50 @@ class FeedForward(snt.Module):
         self._weight_init, self._start = weight_init, initializers.hidden_weights(weight_init)
         self._activation, self._convolutions = _ACTIVATIONS[activation], convolutions
         self._read_image = _as_reader(image_layout, convolutions)
-        self._input_width = input_width
-        self._noisy = noisy
-        sizes = [*hidden, num_outputs]
-        if noisy:
-            self._mlp = _NoisyMLP(sizes, self._activation, name="mlp")
-        else:
-            self._mlp = snt.nets.MLP(sizes, self._start, activation=self._activation, name="mlp")
-            self._mlp.submodules[-1].w_init = initializers.output_weights(weight_init, output_scale)
+        self._input_width, self._layer_norm = input_width, layer_norm
+        starts = [self._start] * len(hidden) + [initializers.output_weights(weight_init, output_scale)]
+        self._mlp = _MLP(
+            [*hidden, num_outputs], starts, self._activation, noisy=noisy, layer_norm=layer_norm
+        )
 
     def __call__(self, inputs: Nest, key: TensorLike = None) -> tf.Tensor:
         parts = [self._read_image(part) for part in leaves(inputs)]
         self._make_encoders(parts)
         encoded = [encode(part) for encode, part in zip(self._encoders, parts, strict=True)]
-        return self._mlp(flatten_nest(encoded), *([key] if self._noisy else []))
+        return self._mlp(flatten_nest(encoded), key)
 
     @snt.once
     def _make_encoders(self, parts: list[tf.Tensor]) -> None:
-        if self._convolutions in _LAYERS and all(part.shape.rank != 4 for part in parts):
+        if self._convolutions not in ("auto", "none") and all(part.shape.rank != 4 for part in parts):
             raise ValueError(
                 "FeedForward: convolutions need an input of [height, width, channels], or an "
                 "image_layout that finds a picture"
             )
         self._encoders = []
         for index, part in enumerate(parts):
-            kind = self._kind_for(part.shape.as_list()[1:])
-            layers = [
-                ConvTorso(_LAYERS[kind], f"conv_{index}", weight_init=self._weight_init)
-                if kind in _LAYERS
-                else flatten_nest
-            ]
+            layers = [flatten_nest]
+            if convolutions := self._convolutions_for(part.shape.as_list()[1:]):
+                options: dict[str, Any] = {"weight_init": self._weight_init, "layer_norm": self._layer_norm}
+                layers = [ConvTorso(convolutions, f"conv_{index}", **options)]
             if self._input_width:
                 own = snt.Linear(self._input_width, w_init=self._start, name=f"input_{index}")
                 layers += [own, self._activation]
             self._encoders.append(snt.Sequential(layers, name=f"part_{index}"))
 
-    def _kind_for(self, shape: list[int]) -> str:
-        if len(shape) != 3:
-            return "none"
-        if self._convolutions != "auto":
-            return self._convolutions
-        return next((k for k, side in _SMALLEST_SIDES.items() if min(shape[:2]) >= side), "none")
+    def _convolutions_for(self, shape: list[int]) -> Sequence[tuple[int, int, int]]:
+        kind = self._convolutions if len(shape) == 3 else "none"
+        if kind == "auto":
+            kind = next((k for k, side in _SMALLEST_SIDES.items() if min(shape[:2]) >= side), "none")
+        layers = _LAYERS.get(kind, ()) if isinstance(kind, str) else kind
+        side = min(shape[:2], default=0)
+        for number, (_, size, stride) in enumerate(layers, 1):
+            if size > side:
+                raise ValueError(
+                    f"FeedForward: the filters of convolution {number} are {size} wide, but only "
+                    f"{side} of the picture's {min(shape[:2])} pixels are left for them"
+                )
+            side = (side - size) // stride + 1
+        return layers
 
 
 def with_image_layout(network: Callable[..., Any], layout: str) -> Callable[..., Any]:
@@ -194,6 +226,6 @@ def _default_network_options(network: Any) -> dict[str, Any] | None:
     return getattr(network, "keywords", {}) if is_default else None
 
 
-def _as_reader(layout: str | ImageReader | None, convolutions: str | None) -> ImageReader:
+def _as_reader(layout: str | ImageReader | None, convolutions: Any) -> ImageReader:
     reader = layout if isinstance(layout, ImageReader) else ImageReader(layout)
     return ImageReader("as_is") if convolutions == "none" else reader

@@ -32,6 +32,21 @@ class NetworkSettings(Settings):
         "auto: large from 36x36, small from 5x5.",
         choices=("auto", "none", "small", "large"),
     )
+    convolution_layers: tuple[int, ...] = setting(
+        (),
+        "Your own layers for pictures, as the filters, size and stride of each. 32,8,4,64,4,2,64,3,1 "
+        "is --convolutions=large.",
+        minimum=1,
+        maximum=4096,
+        needs="convolutions=auto",
+        before=(),
+    )
+    hidden_norm: str = setting(
+        "none",
+        "layer normalises each convolution and hidden layer before its activation.",
+        choices=("none", "layer"),
+        before="none",
+    )
     input_width: int = setting(
         0,
         "Give each part of a Dict or Tuple observation its own first layer, this wide; 0 for none.",
@@ -44,6 +59,14 @@ class NetworkSettings(Settings):
         "Sonnet module or tf_keras Model class that takes num_outputs.",
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.convolution_layers) % 3:
+            raise UserError(
+                "--convolution_layers takes three numbers for each layer (filters, size and "
+                f"stride), but has {len(self.convolution_layers)}"
+            )
+
 
 class LearningSettings(Settings):
     """What every agent has."""
@@ -51,6 +74,11 @@ class LearningSettings(Settings):
     scale_observations: bool = setting(False, "Map bounded Box observations to [-1, 1].")
     normalize_observations: bool = setting(
         False, "Standardise Box observations by their running mean and deviation."
+    )
+    normalize_pixels: bool = setting(
+        False,
+        "Do so for each entry of uint8 observations, which takes away a still background.",
+        before=False,
     )
     gamma: float = setting(0.99, "Discount per step.", minimum=0, maximum=1)
     clip_rewards: bool = setting(False, "Learn from rewards clipped to [-1, 1].")

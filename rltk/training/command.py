@@ -187,11 +187,14 @@ def _network(settings: NetworkSettings) -> Callable[..., Any]:
 
     if settings.network:
         return load_callable("network", settings.network)
+    numbers = settings.convolution_layers if settings.convolutions == "auto" else ()
+    layers = tuple(zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True))
     network = functools.partial(
         FeedForward,
         hidden=settings.hidden,
         activation=settings.activation,
-        convolutions=settings.convolutions,
+        convolutions=layers or settings.convolutions,
+        layer_norm=settings.hidden_norm == "layer",
         input_width=settings.input_width,
         weight_init=settings.weight_init,
     )

@@ -30,21 +30,32 @@ def test_what_would_pass_a_ulimit_is_refused(tmp_path):
     assert not (tmp_path / "runs").exists()
 
 
+LONG_ROUND = """
+import pathlib, gymnasium
+from experiments.dqn import main
+
+class Telling(gymnasium.Wrapper):
+    def step(self, action):
+        pathlib.Path("stepped").touch()
+        return super().step(action)
+
+import __main__
+__main__.Telling = Telling
+flags = "--updates_per_train=1000000 --warmup=1 --train_every=1 --env_wrapper=__main__:Telling"
+raise SystemExit(main([*flags.split(), "--eval_every=0", "--logdir=run"]))
+"""
+
+
 def test_a_second_signal_ends_a_round_of_many_updates(tmp_path):
-    flags = "--updates_per_train=1000000 --warmup=1 --train_every=1 --driver=host --logdir=."
-    process = start_script(f"from experiments.dqn import main; main({flags.split()})", tmp_path)
-
-    def has_said(text):
-        return (tmp_path / "script.err").exists() and text in output_of(tmp_path)[1]
-
+    process = start_script(LONG_ROUND, tmp_path)
     try:
-        assert wait_for(lambda: has_said("Using the host driver"), process.is_alive)
-        # Long enough for the first round to have begun; the test holds either way.
-        process.join(3)
+        # The round follows the first step, with no safe point between them.
+        assert wait_for((tmp_path / "stepped").exists, process.is_alive)
         os.kill(process.pid, signal.SIGTERM)
-        if wait_for(lambda: has_said("Stopping as soon"), process.is_alive):
-            os.kill(process.pid, signal.SIGTERM)
+        assert wait_for(lambda: "Stopping as soon" in output_of(tmp_path)[1], process.is_alive)
+        os.kill(process.pid, signal.SIGTERM)
         process.join(60)
         assert process.exitcode in (128 + signal.SIGTERM, -signal.SIGTERM)
+        assert "Stopped and saved" not in output_of(tmp_path)[1]
     finally:
         process.kill()
