@@ -14,6 +14,7 @@ RAY = ["ray[tune]>=2.50,<2.62"]
 ONNX = ["onnxruntime>=1.32", "tf2onnx>=1.17"]
 TFLITE = ["ai-edge-litert>=2.4"]
 VIDEO = ["av>=18.1"]
+MINARI = ["minari[hdf5]>=0.6"]
 SALIENCY = ["huggingface-hub>=0.24", "safetensors>=0.4"]
 
 setup(
@@ -60,11 +61,13 @@ setup(
         "video": VIDEO,
         "atari": ATARI,
         "minatar": ["minatar>=1.0.15"],
+        "minari": MINARI,
         "mujoco": ["gymnasium[mujoco]"],
         "box2d": ["gymnasium[box2d]"],
         "test": [
             *ATARI,
             *DATA,
+            *MINARI,
             *ONNX,
             *RAY,
             *SALIENCY,

@@ -1,4 +1,4 @@
-"""Score the policy of a run or a checkpoint, and record a GIF or a video of it.
+"""Score the policy of a run or a checkpoint, and record a GIF, a video or a dataset of it.
 
 Example: python -m experiments.evaluate --logdir=runs/cartpole --gif=cartpole.gif
 
@@ -37,6 +37,11 @@ class EvaluateSettings(Settings):
     log_info: str = setting("", "Entries of `info` to average over the ends of episodes.")
     gif: str = setting("", "Record the first episode in this .gif file.")
     video: str = setting("", "Record the first episode in this .mp4 file.")
+    record: str = setting(
+        "",
+        "Keep every step: in this .npz file of transitions, or as a new Minari dataset with this "
+        "id, such as cartpole/expert-v0.",
+    )
 
 
 class _Evaluate(Command):
@@ -75,7 +80,11 @@ def _run(choice: PolicySettings, settings: EvaluateSettings, env: EnvSettings) -
         source, log_info = rltk.envs.EnvSource(env), names_in(settings.log_info)
         for name in filter(None, (settings.gif, settings.video)):
             film_policy(policy, source, user_path(name), **how)
-        played = play_policy(policy, source, settings.eval_episodes, log_info=log_info, **how)
+        how |= {"episodes": settings.eval_episodes, "log_info": log_info}
+        if settings.record:
+            played = rltk.offline.record_policy(policy, source, output=settings.record, **how)
+        else:
+            played = play_policy(policy, source, **how)
     scores = played.scores() | {"eval_episodes": len(played.returns)}
     print(json.dumps({"env": env.env} | scores, indent=2))
 

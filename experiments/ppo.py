@@ -14,7 +14,12 @@ main = AgentCommand(
     lambda: rltk.agents.PPOAgent,
     PPOSettings,
     about=__doc__,
-    defaults={"num_envs": 8, "activation": "tanh"},
+    defaults={
+        "num_envs": 8,
+        "activation": "tanh",
+        "policy_init_scale": 0.01,
+        "learning_rate": ((0, 1e-3), (100_000, 1e-4)),
+    },
 )
 
 if __name__ == "__main__":

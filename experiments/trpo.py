@@ -14,7 +14,7 @@ main = AgentCommand(
     lambda: rltk.agents.TRPOAgent,
     TRPOSettings,
     about=__doc__,
-    defaults={"num_envs": 8, "activation": "tanh"},
+    defaults={"num_envs": 8, "activation": "tanh", "policy_init_scale": 0.01},
 )
 
 if __name__ == "__main__":

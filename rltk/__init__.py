@@ -21,6 +21,7 @@ __all__ = [
     "graph",
     "losses",
     "networks",
+    "offline",
     "painting",
     "planning",
     "replay",

@@ -15,12 +15,12 @@ from rltk.data.transitions import Columns, observed_names
 from rltk.envs import EnvSpec
 from rltk.envs.source import EnvSource
 from rltk.envs.spaces import discrete_actions
+from rltk.envs.transition_columns import require_row_shape
 from rltk.errors import UserError
 from rltk.files import user_path
 from rltk.graph.nests import name_leaves
 from rltk.settings import EnvSettings
 from rltk.settings.values import names_in
-from rltk.training.demonstrations import require_row_shape
 
 
 class Problem:

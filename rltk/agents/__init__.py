@@ -3,9 +3,20 @@
 from rltk.agents.base import Agent, Cadence, Learner, Policy, PolicyStep
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.off_policy.base import BoundedPolicy, OffPolicyLearner
+from rltk.agents.off_policy.categorical import CategoricalPolicy
 from rltk.agents.off_policy.critics import Critics
-from rltk.agents.off_policy.deterministic import DDPGAgent, DDPGLearner, TD3Agent, TD3Learner
+from rltk.agents.off_policy.deterministic import (
+    DDPGAgent,
+    DDPGLearner,
+    DeterministicPolicy,
+    TD3Agent,
+    TD3Learner,
+)
 from rltk.agents.off_policy.sac import SACAgent, SACLearner, SACPolicy
+from rltk.agents.offline.cloning import BCAgent, BCLearner
+from rltk.agents.offline.cql import CQLAgent, CQLLearner
+from rltk.agents.offline.iql import IQLAgent, IQLLearner
+from rltk.agents.offline.td3_bc import TD3BCAgent, TD3BCLearner
 from rltk.agents.on_policy.actor_critic_model import ActorCriticModel, Prediction, TrainingExtra
 from rltk.agents.on_policy.base import (
     ActorCriticPolicy,
@@ -38,9 +49,14 @@ __all__ = [
     "ActorCriticModel",
     "ActorCriticPolicy",
     "Agent",
+    "BCAgent",
+    "BCLearner",
     "BoundedPolicy",
+    "CQLAgent",
+    "CQLLearner",
     "Cadence",
     "CategoricalHead",
+    "CategoricalPolicy",
     "Critics",
     "DDPGAgent",
     "DDPGLearner",
@@ -53,8 +69,11 @@ __all__ = [
     "DQNModel",
     "DQNOutputs",
     "DQNPolicy",
+    "DeterministicPolicy",
     "GradientLearner",
     "IMPALAAgent",
+    "IQLAgent",
+    "IQLLearner",
     "Learner",
     "ObservationEncoder",
     "OffPolicyLearner",
@@ -75,6 +94,8 @@ __all__ = [
     "SACPolicy",
     "StandardAgent",
     "TD3Agent",
+    "TD3BCAgent",
+    "TD3BCLearner",
     "TD3Learner",
     "TDLoss",
     "TRPOAgent",

@@ -31,7 +31,11 @@ class ObservationEncoder:
         def moments(part: Any) -> RunningMoments | None:
             if not isinstance(part, spaces.Box) or part.dtype == bool:
                 return None
-            if settings.normalize_pixels if part.dtype == np.uint8 else settings.normalize_observations:
+            if (
+                settings.normalize_pixels
+                if part.dtype == np.uint8
+                else settings.normalize_observations
+            ):
                 return RunningMoments(part.shape, f"observation_moments_{next(numbers)}")
             return None
 

@@ -15,7 +15,7 @@ from rltk.errors import UserError
 from rltk.graph import Transition, split_key
 from rltk.graph.nests import leaves
 from rltk.graph.types import TensorLike
-from rltk.replay import FrameSource, ReplayBatch, ReplaySource, UniformSource
+from rltk.replay import FrameSource, HindsightSource, ReplayBatch, ReplaySource, UniformSource
 from rltk.replay.sources import needs_frames
 from rltk.returns import clip_rewards
 from rltk.settings.learning import ReplaySettings
@@ -49,6 +49,10 @@ class ReplayLearner(Learner):
     def learn(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
         """Learns from one batch, and gives the source its TD errors. Returns what `update` does."""
 
+    def validation_losses(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
+        """The mean losses on a batch that is not learned from. It changes no variable."""
+        return {}
+
     def observe(self, transitions: Transition) -> tf.Operation:
         if self.settings.clip_rewards:
             transitions = transitions._replace(reward=clip_rewards(transitions.reward))
@@ -67,6 +71,8 @@ class ReplayAgent(StandardAgent[SettingsType]):
 
     actors: int = 1
     """How many Ray actors send it blocks."""
+    reads_action_masks: bool = False
+    """Whether its learner needs a batch's `action_mask`, which plain replay does not keep."""
 
     def for_actors(self, actors: int) -> Self:
         agent = copy.copy(self)
@@ -76,17 +82,44 @@ class ReplayAgent(StandardAgent[SettingsType]):
     def make_source(self, spec: EnvSpec, step: tf.Variable, num_envs: int) -> ReplaySource:
         """Builds the replay that the settings ask for."""
         settings = self.settings
+        if settings.hindsight != "none":
+            return self._make_hindsight_source(spec, step, num_envs)
         has_images = any(part.shape.rank > 1 for part in leaves(spec.timestep().observation))
-        if needs_frames(settings) or (has_images and getattr(settings, "frame_replay", True)):
+        if (
+            needs_frames(settings)
+            or (has_images and getattr(settings, "frame_replay", True))
+            or (spec.masked and self.reads_action_masks)
+        ):
             return FrameSource(settings, spec.transition(), num_envs, step, self.actors)
         # For small vectors, storing each observation twice is the faster way.
         return UniformSource(settings, spec.transition(), num_envs)
 
     def make_learner(self, policy: Any, spec: EnvSpec, step: tf.Variable, num_envs: int) -> Learner:
         source = self.make_source(spec, step, num_envs)
+        if self.settings.hindsight != "none" and type(source) is FrameSource:
+            raise UserError(f"{type(self).__name__} makes its own replay, which has no --hindsight")
         if self.actors > source.max_actors:
             raise UserError(
                 f"--actors={self.actors}, but the max_actors of this {type(source).__name__} is "
                 f"{source.max_actors}, so it could mix their episodes"
             )
         return self.learner_class(self.settings, policy, source, step)
+
+    def _make_hindsight_source(
+        self, spec: EnvSpec, step: tf.Variable, num_envs: int
+    ) -> ReplaySource:
+        if not spec.goal_rules:
+            raise UserError(
+                "--hindsight needs the goal_rules of an EnvSpec; take it from an EnvSource"
+            )
+        rules = spec.goal_rules()
+        return HindsightSource(
+            self.settings,
+            spec.transition(),
+            num_envs,
+            step,
+            self.actors,
+            reward=rules.reward,
+            terminated=rules.terminated,
+            is_compilable=rules.is_compilable,
+        )

@@ -1,15 +1,18 @@
 """The `.npz` format of logged transitions: one array for each column, one row for each step."""
 
 import contextlib
+import json
 import math
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
+from rltk.data.space_records import space_as_record, space_from_record
 from rltk.errors import UserError
 from rltk.files import PathLike, atomic_file, replacing
 from rltk.ownership import keep_copy, ledger_of
@@ -21,6 +24,8 @@ Columns = dict[str, np.ndarray]
 _REQUIRED = ("action", "reward", "terminated")
 _FLAGS = ("terminated", "truncated", "first")
 _MASKS = ("action_mask", "next_action_mask")
+# Not an array, so every reader of format 1 passes over it.
+_SPACES = "spaces.json"
 
 
 def read_transitions(
@@ -47,7 +52,7 @@ def read_transitions(
     try:
         with zipfile.ZipFile(path) as archive:
             columns = _read_arrays(archive, max_bytes)
-        return _checked(columns, required, min_rows, actions)
+        return checked_columns(columns, required, min_rows, actions)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     except OSError as error:
@@ -58,12 +63,37 @@ def read_transitions(
         raise UserError(f"{path} is damaged, or is not an .npz file: {error}") from error
 
 
-def write_transitions(path: PathLike, columns: Mapping[str, Any]) -> None:
-    """Checks `columns` as `read_transitions` would, and writes them compressed and atomically."""
+def read_spaces(path: PathLike) -> list[Space] | None:
+    """The observation and action spaces of a file of transitions, if it states them."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [x for x in archive.namelist() if x.rpartition("/")[2] == _SPACES]
+            if not names:
+                return None
+            records = json.loads(archive.read(names[0]))
+        return [space_from_record(records[role]) for role in ("observation", "action")]
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AssertionError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise UserError(f"{path}: its {_SPACES} is damaged: {error!r}") from error
+
+
+def write_transitions(
+    path: PathLike, columns: Mapping[str, Any], *, spaces: Sequence[Space] | None = None
+) -> None:
+    """Checks `columns` as `read_transitions` would, and writes them compressed and atomically.
+
+    With the observation and action `spaces`, offline learning needs no environment to know them.
+    """
     arrays = {name: np.asarray(column) for name, column in columns.items()}
     for name, array in arrays.items():
         _require_numbers(name, array.dtype)
-    arrays = _checked(arrays, (), 1, None) | {"format": np.array(FORMAT)}
+    arrays = checked_columns(arrays) | {"format": np.array(FORMAT)}
     path = Path(path)
     # Outside a run folder no record is needed, since the content shows who wrote such a file.
     is_owned = ledger_of(path).strict
@@ -71,6 +101,9 @@ def write_transitions(path: PathLike, columns: Mapping[str, Any]) -> None:
         atomic_file(path) if is_owned else replacing(path, lambda _: _keep_other(path)) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
     ):
+        if spaces:
+            records = zip(("observation", "action"), map(space_as_record, spaces), strict=True)
+            archive.writestr(zipfile.ZipInfo(_SPACES), json.dumps(dict(records)))
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
@@ -151,9 +184,10 @@ def _require_numbers(name: str, dtype: np.dtype) -> None:
         raise UserError(f"column {name} must hold real numbers, not {dtype}")
 
 
-def _checked(
-    columns: Columns, required: Iterable[str], min_rows: int, actions: range | None
+def checked_columns(
+    columns: Columns, required: Iterable[str] = (), min_rows: int = 1, actions: range | None = None
 ) -> Columns:
+    """`columns` as `read_transitions` gives them, or a `UserError` that names the faulty one."""
     version = columns.pop("format", np.array(FORMAT))
     if version.size != 1 or version.item() != FORMAT:
         raise UserError(f"its format is {version}, and this rltk reads format {FORMAT}")

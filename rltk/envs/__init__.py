@@ -2,9 +2,11 @@
 
 from rltk.envs.adapter import GymnasiumAdapter
 from rltk.envs.base import EnvStep, GraphEnv
+from rltk.envs.bits import BitFlip
 from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
 from rltk.envs.columns import Columns
 from rltk.envs.finite import FiniteWorld
+from rltk.envs.goals import GoalRules
 from rltk.envs.memory import Recall
 from rltk.envs.previous import PreviousStep
 from rltk.envs.pucks import Pucks
@@ -19,12 +21,14 @@ register_graph_envs()
 __all__ = [
     "TWINS",
     "Acrobot",
+    "BitFlip",
     "CartPole",
     "Columns",
     "EnvSource",
     "EnvSpec",
     "EnvStep",
     "FiniteWorld",
+    "GoalRules",
     "GraphEnv",
     "GymnasiumAdapter",
     "MountainCar",

@@ -10,6 +10,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from rltk.envs.adapter import make_registered
 from rltk.envs.base import GraphEnv
+from rltk.envs.bits import BitFlip
 from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
 from rltk.envs.columns import Columns
 from rltk.envs.pucks import Pucks
@@ -31,6 +32,7 @@ def _reference(item: Any) -> str:
 
 _ENTRY_POINT = _reference(make_registered)
 _OPTIONS: dict[str, dict[str, Any]] = {
+    "rltk/BitFlip-v0": {"graph_env": _reference(BitFlip)},
     "rltk/Columns-v0": {"graph_env": _reference(Columns)},
     "rltk/Pucks-v0": {"graph_env": _reference(Pucks)},
     "rltk/Soccer-v0": {"graph_env": _reference(Soccer), "team_size": 1},

@@ -11,7 +11,7 @@ import gymnasium
 from gymnasium.envs import registration
 from gymnasium.vector import VectorEnv
 
-from rltk.envs import atari, inspection, minatar
+from rltk.envs import atari, goals, inspection, minatar
 from rltk.envs.adapter import GymnasiumAdapter
 from rltk.envs.base import GraphEnv
 from rltk.envs.failures import explained
@@ -67,7 +67,8 @@ class EnvSource:
         self._adapter: GymnasiumAdapter | None = None
         self._made = weakref.WeakValueDictionary[int, Any]()
         with contextlib.closing(self._create(1)) as env:
-            self.spec = inspection.probe(env, self.graph_env)
+            spec = inspection.probe(env, self.graph_env)
+            self.spec = dataclasses.replace(spec, goal_rules=self._goal_rules)
             layers = inspection.all_layers(env)
             inspection.refuse_running_statistics(layers)
             shown = getattr(env.spec or self.graph_env, "max_episode_steps", None)
@@ -139,6 +140,14 @@ class EnvSource:
             self._made[id(member)] = member
         return env
 
+    def _goal_rules(self) -> goals.GoalRules:
+        space, env = self.spec.observation_space, self._adapter and self._adapter.graph_env
+        if env and self._wrap:
+            raise UserError("--hindsight cannot follow --env_wrapper on an in-graph environment")
+        if env:
+            return goals.graph_goal_rules(env, space)
+        return goals.host_goal_rules(self.make_env(), space)
+
     def _create(self, num_envs: int, render: bool = False, training: bool = False) -> Any:
         limit = self.settings.max_episode_steps or None
         options = self.settings.env_kwargs | ({"render_mode": "rgb_array"} if render else {})
@@ -178,6 +187,8 @@ class EnvSource:
 def _resolve(settings: EnvSettings) -> tuple[str | None, Callable[..., Any]]:
     """The Gymnasium id, if `settings.env` is one, and the function that makes the environment."""
     reference = settings.env
+    if not reference:
+        raise UserError("name the environment with --env")
     if reference.startswith("<"):
         raise UserError(f"the environment {reference} was made in Python; name it with --env")
     name = reference

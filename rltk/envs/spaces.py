@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
+from rltk.data.space_records import space_as_record, space_from_record
 from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition
 from rltk.graph.nests import leaves, map_leaves
@@ -28,12 +29,16 @@ class EnvSpec:
         action_space: The space of one environment's actions.
         masked: Whether each timestep has an action mask.
         info: `tf.TensorSpec`s, by name, of the `info` entries that transitions carry.
+        goal_rules: Gives its `GoalRules`, or raises `UserError` that names what it lacks.
     """
 
     observation_space: spaces.Space
     action_space: spaces.Space
     masked: bool = False
     info: dict[str, tf.TensorSpec] = dataclasses.field(default_factory=dict)
+    goal_rules: Callable[[], Any] | None = dataclasses.field(
+        default=None, compare=False, repr=False
+    )
 
     def timestep(self) -> TimeStep:
         """The `tf.TensorSpec`s of one timestep, without a batch axis."""
@@ -54,6 +59,18 @@ class EnvSpec:
         timestep, flag = self.timestep(), tf.TensorSpec([], tf.bool)
         reward = tf.TensorSpec([], tf.float32)
         return Transition(timestep, self.action(), reward, flag, flag, timestep, extras, self.info)
+
+
+def spec_as_record(spec: EnvSpec) -> dict[str, Any]:
+    """The spaces of `spec` and whether it is masked, as a JSON value."""
+    pair = spec.observation_space, spec.action_space
+    return {"spaces": list(map(space_as_record, pair)), "masked": spec.masked}
+
+
+def spec_from_record(record: Mapping[str, Any]) -> EnvSpec:
+    """The inverse of `spec_as_record`."""
+    observation_space, action_space = map(space_from_record, record["spaces"])
+    return EnvSpec(observation_space, action_space, record["masked"])
 
 
 def map_space(function: Callable[..., Any], space: spaces.Space, *values: Any) -> Nest:

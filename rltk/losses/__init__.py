@@ -22,6 +22,17 @@ from rltk.losses.distributional import (
     quantile_regression,
 )
 from rltk.losses.meta import MAMLExtra, maml
+from rltk.losses.offline import (
+    CloningExtra,
+    ConservativeExtra,
+    TD3BCExtra,
+    action_regression,
+    advantage_weighted_regression,
+    behavior_cloning,
+    conservative_penalty,
+    expectile_regression,
+    td3_bc,
+)
 from rltk.losses.pixels import PixelControlExtra, pixel_control, pixel_control_rewards
 from rltk.losses.policy_gradients import (
     DPGExtra,
@@ -41,6 +52,8 @@ from rltk.losses.traces import RetraceExtra, q_lambda, retrace, retrace_core, sa
 
 __all__ = [
     "ActorCriticExtra",
+    "CloningExtra",
+    "ConservativeExtra",
     "DPGExtra",
     "DistributionExtra",
     "DoubleQExtra",
@@ -50,14 +63,20 @@ __all__ = [
     "PixelControlExtra",
     "PolicyGradientExtra",
     "RetraceExtra",
+    "TD3BCExtra",
     "TDExtra",
     "a2c",
+    "action_regression",
+    "advantage_weighted_regression",
+    "behavior_cloning",
     "categorical_double_q_learning",
     "categorical_q_learning",
     "categorical_td_learning",
+    "conservative_penalty",
     "double_q_learning",
     "dpg",
     "expected_sarsa",
+    "expectile_regression",
     "huber",
     "impala",
     "maml",
@@ -78,6 +97,7 @@ __all__ = [
     "retrace_core",
     "sarsa",
     "sarsa_lambda",
+    "td3_bc",
     "td_lambda",
     "td_learning",
 ]

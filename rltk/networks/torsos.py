@@ -142,7 +142,9 @@ class FeedForward(snt.Module):
         self._activation, self._convolutions = _ACTIVATIONS[activation], convolutions
         self._read_image = _as_reader(image_layout, convolutions)
         self._input_width, self._layer_norm = input_width, layer_norm
-        starts = [self._start] * len(hidden) + [initializers.output_weights(weight_init, output_scale)]
+        starts = [self._start] * len(hidden) + [
+            initializers.output_weights(weight_init, output_scale)
+        ]
         self._mlp = _MLP(
             [*hidden, num_outputs], starts, self._activation, noisy=noisy, layer_norm=layer_norm
         )
@@ -155,7 +157,9 @@ class FeedForward(snt.Module):
 
     @snt.once
     def _make_encoders(self, parts: list[tf.Tensor]) -> None:
-        if self._convolutions not in ("auto", "none") and all(part.shape.rank != 4 for part in parts):
+        if self._convolutions not in ("auto", "none") and all(
+            part.shape.rank != 4 for part in parts
+        ):
             raise ValueError(
                 "FeedForward: convolutions need an input of [height, width, channels], or an "
                 "image_layout that finds a picture"
@@ -164,7 +168,10 @@ class FeedForward(snt.Module):
         for index, part in enumerate(parts):
             layers = [flatten_nest]
             if convolutions := self._convolutions_for(part.shape.as_list()[1:]):
-                options: dict[str, Any] = {"weight_init": self._weight_init, "layer_norm": self._layer_norm}
+                options: dict[str, Any] = {
+                    "weight_init": self._weight_init,
+                    "layer_norm": self._layer_norm,
+                }
                 layers = [ConvTorso(convolutions, f"conv_{index}", **options)]
             if self._input_width:
                 own = snt.Linear(self._input_width, w_init=self._start, name=f"input_{index}")
@@ -174,7 +181,9 @@ class FeedForward(snt.Module):
     def _convolutions_for(self, shape: list[int]) -> Sequence[tuple[int, int, int]]:
         kind = self._convolutions if len(shape) == 3 else "none"
         if kind == "auto":
-            kind = next((k for k, side in _SMALLEST_SIDES.items() if min(shape[:2]) >= side), "none")
+            kind = next(
+                (k for k, side in _SMALLEST_SIDES.items() if min(shape[:2]) >= side), "none"
+            )
         layers = _LAYERS.get(kind, ()) if isinstance(kind, str) else kind
         side = min(shape[:2], default=0)
         for number, (_, size, stride) in enumerate(layers, 1):

@@ -1,5 +1,6 @@
 """Replay that stores each observation once, and rebuilds histories and n-step returns."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
@@ -51,6 +52,10 @@ class _Step(NamedTuple):
     reward: TensorLike
     terminated: TensorLike
     info: Nest
+
+
+Rescore = Callable[[Nest, tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
+"""From the observations that steps reached, their rewards and `terminated`, to new such two."""
 
 
 class FrameReplay:
@@ -112,7 +117,7 @@ class FrameReplay:
         """
         now, then = transitions.timestep, transitions.next_timestep
         is_all = streams is None
-        streams = _offsets(0, self.num_envs) if is_all else tf.convert_to_tensor(streams, tf.int64)
+        streams, first, slots = self._place(now.first, streams)
         [width] = streams.shape.as_list()
 
         def locate(slots: tf.Tensor, oldest: TensorLike = None) -> tf.Tensor:
@@ -122,11 +127,7 @@ class FrameReplay:
                 indices = tf.where_v2(slots >= oldest, indices, tf.constant(self._spare, tf.int64))
             return tf.reshape(indices, [-1])
 
-        first = tf.ensure_shape(tf.convert_to_tensor(now.first, tf.bool), [None, width])
-        moves = 1 + tf.cast(first, tf.int64)
-        before = self._newest.read_value() if is_all else self._newest.sparse_read(streams)
-        slots = before + tf.cumsum(moves) - 1
-        newest = before + tf.reduce_sum(moves, 0)
+        newest = tf.maximum(tf.reduce_max(slots, 0) + 1, self._newest.sparse_read(streams))
         oldest = newest - self._length + 1
         here, there = locate(slots, oldest), locate(slots + 1, oldest)
         no, yes = tf.zeros_like(first), tf.ones_like(first)
@@ -144,14 +145,29 @@ class FrameReplay:
         ahead = slots + self.history
         lost = locate(tf.concat([ahead - 1, ahead], 0))
         whole = locate(slots, oldest + self.history - 1)
-        with tf.control_dependencies([self._tree.set(lost, tf.zeros_like(lost, tf.float32))]):
-            priority = tf.maximum(self._highest.read_value(), 1.0)
-            listed = self._tree.set(whole, tf.where_v2(whole < self._spare, priority, 0.0))
+        priority = tf.where_v2(
+            whole < self._spare, tf.maximum(self._highest.read_value(), 1.0), 0.0
+        )
+        listed = self._tree.set(whole, priority, cleared=lost)
         if is_all:
             moved = self._newest.assign(newest, read_value=False)
         else:
             moved = tf.scatter_update(self._newest, streams, newest).op
         return tf.group(frames, write_rows(self._steps, here, step, width), listed, moved)
+
+    def _place(self, first: TensorLike, streams: TensorLike) -> tuple[tf.Tensor, ...]:
+        """A block's `[K]` streams, its `[T, K]` `first`, and the slot that each step acts from.
+
+        Slots are numbered from the start of the run, and do not wrap around.
+        """
+        if streams is None:
+            streams = _offsets(0, self.num_envs)
+        streams = tf.convert_to_tensor(streams, tf.int64)
+        first = tf.ensure_shape(
+            tf.convert_to_tensor(first, tf.bool), [None, *streams.shape.as_list()]
+        )
+        moves = 1 + tf.cast(first, tf.int64)
+        return streams, first, self._newest.sparse_read(streams) + tf.cumsum(moves) - 1
 
     def sample(self, batch_size: int, key: TensorLike) -> tf.Tensor:
         """The int64 `[batch_size]` indices (`places`), drawn with replacement. Add first."""
@@ -171,7 +187,20 @@ class FrameReplay:
         frames, _ = self._history(self._shift(places, 1), self.history + 1)
         return map_leaves(lambda x: tf.transpose(x, [0, *range(2, x.shape.rank), 1]), frames)
 
-    def read(self, places: TensorLike, gamma: float, *, n_step: int = 1, steps: int = 1) -> Window:
+    def action_masks(self, places: TensorLike, steps: int = 1) -> tf.Tensor | None:
+        """`[B, U, A]`, the actions that were allowed in the steps of a `Window`; or `None`."""
+        indices = tf.convert_to_tensor(places, tf.int64)
+        return gather_rows(self._frames.action_mask, self._starts(indices, steps)[0])
+
+    def read(
+        self,
+        places: TensorLike,
+        gamma: float,
+        *,
+        n_step: int = 1,
+        steps: int = 1,
+        rescore: Rescore | None = None,
+    ) -> Window:
         """The `Window` that ends at each of `[B]` sampled steps.
 
         Args:
@@ -179,6 +208,8 @@ class FrameReplay:
             gamma: Discount per step.
             n_step: Rewards to sum. There are fewer at an episode's end and the newest steps.
             steps: `U`, at most `history`. Above 1, it needs an `n_step` of 1.
+            rescore: Takes the observations that the steps reached, their rewards and their
+                `terminated`, each `[B, U, n_step, ...]`, and gives others in place of the last two.
         """
         if n_step < 1 or not 1 <= steps <= (self.history if n_step == 1 else 1):
             raise ValueError(
@@ -186,19 +217,21 @@ class FrameReplay:
                 f"of {self.history}"
             )
         indices = tf.convert_to_tensor(places, tf.int64)
-        observation, valid = self._history(indices, self.history)
-        valid = valid[:, -steps:]
-        starts = self._shift(indices[:, None], _offsets(1 - steps, 1) * tf.cast(valid, tf.int64))
+        starts, valid = self._starts(indices, steps)
         following = self._shift(starts[..., None], _offsets(0, n_step))
         stops = tf.cumsum(tf.cast(~self._frames.has_step.sparse_read(following), tf.int32), 2)
         taken = tf.equal(stops, 0)
+        rewards, ends = gather_rows((self._steps.reward, self._steps.terminated), following)
+        if rescore:
+            reached = gather_rows(self._frames.observation, self._shift(following, 1))
+            rewards, ends = rescore(reached, rewards, ends)
+            taken &= tf.equal(tf.cumsum(tf.cast(ends, tf.int32), 2, exclusive=True), 0)
         count = tf.reduce_sum(tf.cast(taken, tf.int64), 2)
-        rewards = tf.where_v2(taken, self._steps.reward.sparse_read(following), 0.0)
-        terminated = tf.reduce_any(taken & self._steps.terminated.sparse_read(following), 2)
+        rewards, terminated = tf.where_v2(taken, rewards, 0.0), tf.reduce_any(taken & ends, 2)
         powers = tf.constant([gamma**k for k in range(n_step + 1)], tf.float32)
         ends = self._shift(starts, count)
         return Window(
-            observation=observation,
+            observation=self._history(indices, self.history)[0],
             action=gather_rows(self._steps.action, starts),
             reward=tf.reduce_sum(rewards * powers[:-1], 2),
             discount=tf.where_v2(terminated, 0.0, tf.gather(powers, count)),
@@ -208,14 +241,31 @@ class FrameReplay:
             real=valid,
         )
 
-    def _history(self, indices: tf.Tensor, length: int) -> tuple[Nest, tf.Tensor]:
-        """The `[B, length, ...]` frames up to `indices`, and which belong to the same episode."""
+    def _starts(self, indices: tf.Tensor, steps: int) -> tuple[tf.Tensor, tf.Tensor]:
+        """The `[B, steps]` steps up to `indices`, and which are in their episode.
+
+        Any other is replaced by the last.
+        """
+        valid = self._window(indices, steps)[1]
+        offsets = _offsets(1 - steps, 1) * tf.cast(valid, tf.int64)
+        return self._shift(indices[:, None], offsets), valid
+
+    def _window(self, indices: tf.Tensor, length: int) -> tuple[tf.Tensor, tf.Tensor]:
         window = self._shift(indices[:, None], _offsets(1 - length, 1))
         firsts = tf.cast(self._frames.first.sparse_read(window), tf.int32)
-        valid = tf.equal(tf.cumsum(firsts, 1, exclusive=True, reverse=True), 0)
+        return window, tf.equal(tf.cumsum(firsts, 1, exclusive=True, reverse=True), 0)
+
+    def _history(self, indices: tf.Tensor, length: int) -> tuple[Nest, tf.Tensor]:
+        """The `[B, length, ...]` frames up to `indices`, and which belong to the same episode."""
+        window, valid = self._window(indices, length)
         # Reading a slot that is never written is far cheaper than masking every pixel.
         window = tf.where_v2(valid, window, tf.constant(self._blank, tf.int64))
         return gather_rows(self._frames.observation, window), valid
+
+    def _slot(self, indices: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The slot numbers of `indices`, and the newest of their streams."""
+        newest = self._newest.sparse_read(indices // self._length)
+        return newest - (newest - indices) % self._length, newest
 
     def _shift(self, indices: TensorLike, offsets: TensorLike) -> tf.Tensor:
         return indices - indices % self._length + (indices + offsets) % self._length

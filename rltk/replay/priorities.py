@@ -33,12 +33,22 @@ class SumTree:
         """The priorities at the integer indices `places`."""
         return self._levels[0].sparse_read(places)
 
-    def set(self, places: TensorLike, priorities: TensorLike) -> tf.Operation:
-        """Writes `[B]` priorities of 0 or more at the integer `[B]` indices `places`."""
+    def set(
+        self, places: TensorLike, priorities: TensorLike, *, cleared: TensorLike = None
+    ) -> tf.Operation:
+        """Writes `[B]` priorities of 0 or more at the integer `[B]` indices `places`.
+
+        Any int64 indices `cleared` are first set to 0. Between two calls, XLA copies the tree.
+        """
         with checked_arguments("SumTree.set") as check:
             indices = tf.cast(check.integers("places", places, "B"), tf.int64)
             priorities = tf.cast(check.floats("priorities", priorities, "B", minimum=0), tf.float32)
-        write = tf.scatter_update(self._levels[0], indices, priorities).op
+        writes = [] if cleared is None else [(cleared, tf.zeros_like(cleared, tf.float32))]
+        write = tf.no_op()
+        for where, values in (*writes, (indices, priorities)):
+            with tf.control_dependencies([write]):
+                write = tf.scatter_update(self._levels[0], where, values).op
+        indices = indices if cleared is None else tf.concat([cleared, indices], 0)
         for children, parents in zip(self._levels, self._levels[1:], strict=False):
             indices //= _FAN_OUT
             with tf.control_dependencies([write]):

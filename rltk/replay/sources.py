@@ -10,7 +10,7 @@ from rltk.errors import UserError
 from rltk.graph import Transition, checked_arguments, schedule, state_variable
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
-from rltk.replay.frames import FrameReplay
+from rltk.replay.frames import FrameReplay, Rescore
 from rltk.replay.priorities import importance_weights
 from rltk.replay.ring import Replay
 from rltk.replay.rollout import merge_time
@@ -36,6 +36,7 @@ class ReplayBatch(NamedTuple):
         indices: `[B]`, where the source keeps the samples.
         valid: Bool `[N]`, false for padding; `None` if there is none.
         info: Further entries that the source keeps, by name.
+        action_mask: Bool `[N, A]` of the actions that were allowed, if the source keeps them.
     """
 
     observation: Nest
@@ -48,6 +49,7 @@ class ReplayBatch(NamedTuple):
     indices: TensorLike = None
     valid: TensorLike = None
     info: Nest = None
+    action_mask: TensorLike = None
 
     def mean(self, losses: TensorLike) -> tf.Tensor:
         """The mean over the valid rows of `[N]` `losses` times their weights."""
@@ -63,6 +65,8 @@ class ReplaySource(abc.ABC):
 
     max_actors: float = 1
     """How many Ray actors' blocks it can keep apart; `math.inf` if it links no transitions."""
+    is_compilable: bool = True
+    """Whether XLA can run `sample`. If not, the host driver compiles only the learner's `learn`."""
 
     @abc.abstractmethod
     def add(self, transitions: Transition) -> tf.Operation:
@@ -93,6 +97,8 @@ class UniformSource(ReplaySource):
     max_actors = math.inf
 
     def __init__(self, settings: ReplaySettings, specs: Transition, num_envs: int) -> None:
+        if settings.hindsight != "none":
+            raise UserError("UniformSource cannot give --hindsight; use a HindsightSource")
         if needs_frames(settings):
             raise UserError(
                 "UniformSource cannot give --n_step, --prioritized or --history; use a FrameSource"
@@ -121,6 +127,8 @@ class FrameSource(ReplaySource):
         actors: Ray actors. Each environment of each gets a stream, and an equal share of replay.
     """
 
+    buffer_class: type[FrameReplay] = FrameReplay
+
     def __init__(
         self,
         settings: ReplaySettings,
@@ -133,7 +141,7 @@ class FrameSource(ReplaySource):
         self._num_envs, self._step = num_envs, step
         streams = actors * num_envs
         history, self._trained_steps = settings.replay_window()
-        self.buffer = FrameReplay(specs, settings.replay_size, streams, history=history)
+        self.buffer = self.buffer_class(specs, settings.replay_size, streams, history=history)
         self._actor = state_variable("replay_actor", local=True) if actors > 1 else None
 
     def add(self, transitions: Transition) -> tf.Operation:
@@ -146,13 +154,22 @@ class FrameSource(ReplaySource):
         return tf.no_op() if self._actor is None else self._actor.assign(actor, read_value=False)
 
     def sample(self, key: TensorLike) -> ReplayBatch:
+        return self.batch_at(self.buffer.sample(self.settings.batch_size, key))
+
+    def weights_at(self, indices: tf.Tensor) -> tf.Tensor:
+        """The `[B]` importance weights of sampled `indices`."""
+        if not self.settings.prioritized:
+            return tf.ones_like(indices, tf.float32)
+        exponent = schedule(self._step, self.settings.importance_exponent)
+        return importance_weights(self.buffer.priorities(indices), exponent)
+
+    def batch_at(self, indices: tf.Tensor, rescore: Rescore | None = None) -> ReplayBatch:
+        """The batch of `[B]` sampled `indices`. `rescore` is as in `FrameReplay.read`."""
         settings, steps = self.settings, self._trained_steps
-        indices = self.buffer.sample(settings.batch_size, key)
-        window = self.buffer.read(indices, settings.gamma, n_step=settings.n_step, steps=steps)
-        weights = tf.ones_like(window.reward)
-        if settings.prioritized:
-            exponent = schedule(self._step, settings.importance_exponent)
-            weights *= importance_weights(self.buffer.priorities(indices), exponent)[:, None]
+        window = self.buffer.read(
+            indices, settings.gamma, n_step=settings.n_step, steps=steps, rescore=rescore
+        )
+        weights = tf.ones_like(window.reward) * self.weights_at(indices)[:, None]
         states = window.observation, window.next_observation
         if self.buffer.history == 1:
             states = map_leaves(lambda frames: tf.squeeze(frames, 1), states)
@@ -167,6 +184,7 @@ class FrameSource(ReplaySource):
             indices=indices,
             valid=merge_time(window.real) if steps > 1 else None,
             info=merge_time(window.info),
+            action_mask=merge_time(self.buffer.action_masks(indices, steps)),
         )
 
     def update_priorities(self, batch: ReplayBatch, td_errors: TensorLike) -> tf.Operation:
@@ -176,12 +194,15 @@ class FrameSource(ReplaySource):
         if batch.valid is not None:
             shape = [-1, self._trained_steps]
             errors = _valid_mean(tf.reshape(errors, shape), tf.reshape(batch.valid, shape))
-        # A loss that is not finite is reported as such, and must not be blamed on replay.
-        errors = tf.where_v2(tf.is_finite(errors), errors, 0.0) + _LEAST_ERROR
         # The weights must come from the priorities that drew the batch.
         with tf.control_dependencies([tf.convert_to_tensor(batch.weights)]):
-            priorities = errors**self.settings.priority_exponent
-            return self.buffer.set_priorities(batch.indices, priorities)
+            return self.buffer.set_priorities(batch.indices, self.priorities_of(errors))
+
+    def priorities_of(self, errors: tf.Tensor) -> tf.Tensor:
+        """The `[B]` priorities of samples whose TD errors have these sizes."""
+        # A loss that is not finite is reported as such, and must not be blamed on replay.
+        errors = tf.where_v2(tf.is_finite(errors), errors, 0.0) + _LEAST_ERROR
+        return errors**self.settings.priority_exponent
 
 
 def needs_frames(settings: ReplaySettings) -> bool:

@@ -17,6 +17,7 @@ _MEANINGFUL_FLAGS = (
     "activation",
     "history",
     "normalize_observations",
+    "normalize_pixels",
     "observation_keys",
     "scale_observations",
     "value_max",

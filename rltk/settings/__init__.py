@@ -23,20 +23,31 @@ from rltk.settings.flagfile import format_flags
 from rltk.settings.flags import flags_parser, parse_flags
 from rltk.settings.learning import LearningSettings, NetworkSettings, ReplaySettings
 from rltk.settings.loading import load_callable
-from rltk.settings.runs import AgentSettings, ControlSettings, EnvSettings, RunSettings
+from rltk.settings.offline import BCSettings, CQLSettings, IQLSettings, TD3BCSettings
+from rltk.settings.runs import (
+    AgentSettings,
+    ControlSettings,
+    EnvSettings,
+    EvaluationSettings,
+    RunSettings,
+)
 from rltk.settings.values import Schedule
 
 __all__ = [
     "ActorCriticSettings",
     "ActorSettings",
     "AgentSettings",
+    "BCSettings",
+    "CQLSettings",
     "Command",
     "ControlSettings",
     "DDPGSettings",
     "DPIQNSettings",
     "DQNSettings",
     "EnvSettings",
+    "EvaluationSettings",
     "IMPALASettings",
+    "IQLSettings",
     "LearningSettings",
     "NetworkSettings",
     "OnPolicySettings",
@@ -47,6 +58,7 @@ __all__ = [
     "Schedule",
     "Settings",
     "SweepSettings",
+    "TD3BCSettings",
     "TD3Settings",
     "TRPOSettings",
     "define_flags",

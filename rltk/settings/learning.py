@@ -34,8 +34,8 @@ class NetworkSettings(Settings):
     )
     convolution_layers: tuple[int, ...] = setting(
         (),
-        "Your own layers for pictures, as the filters, size and stride of each. 32,8,4,64,4,2,64,3,1 "
-        "is --convolutions=large.",
+        "Your own layers for pictures, as the filters, size and stride of each. "
+        "32,8,4,64,4,2,64,3,1 is --convolutions=large.",
         minimum=1,
         maximum=4096,
         needs="convolutions=auto",
@@ -119,6 +119,20 @@ class ReplaySettings(LearningSettings):
         needs="prioritized=true",
         before=((0, 0.4), (1_000_000, 1.0)),
     )
+    hindsight: str = setting(
+        "none",
+        "Replay steps with a goal that their episode achieved: at the same or a later step "
+        "(future), at its end (final), or anywhere (episode).",
+        choices=("none", "future", "final", "episode"),
+        before="none",
+    )
+    hindsight_goals: int = setting(
+        4,
+        "Samples with a new goal for each that keeps its own.",
+        minimum=1,
+        needs="hindsight=future|final|episode",
+        before=4,
+    )
     demonstrations: str = setting(
         "", "An .npz file of transitions, such as experiments.swarm writes, to start replay with."
     )
@@ -127,8 +141,14 @@ class ReplaySettings(LearningSettings):
         """The frames in one sample's state, and how many of its steps are trained on."""
         return 1, 1
 
+    def relabelled_samples(self) -> int:
+        """How many of a batch's samples get a new goal under `hindsight`."""
+        return self.batch_size * self.hindsight_goals // (self.hindsight_goals + 1)
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.hindsight != "none" and not self.relabelled_samples():
+            raise UserError("--hindsight needs a --batch_size of 2 or more")
         if self.batch_size > self.replay_size:
             raise UserError(
                 f"--batch_size={self.batch_size} is larger than --replay_size={self.replay_size}"

@@ -79,16 +79,9 @@ class EnvSettings(Settings):
     )
 
 
-class AgentSettings(Settings):
-    """Driving and evaluating the agent."""
+class EvaluationSettings(Settings):
+    """Evaluating the policy."""
 
-    num_envs: int = setting(1, "Environments stepped together.", minimum=1, maximum=65_536)
-    driver: str = setting(
-        "auto",
-        "compiled runs an in-graph environment inside XLA; host runs any Gymnasium environment; "
-        "auto compiles when it can.",
-        choices=("auto", "compiled", "host"),
-    )
     eval_every: int = setting(
         -1,
         "Steps between evaluations while training; 0 for none. -1 means 10,000, or a multiple if "
@@ -123,6 +116,18 @@ class AgentSettings(Settings):
     )
     keep_best: bool = setting(
         False, "Export the policy with the best validation score, not the last one."
+    )
+
+
+class AgentSettings(EvaluationSettings):
+    """Driving and evaluating the agent."""
+
+    num_envs: int = setting(1, "Environments stepped together.", minimum=1, maximum=65_536)
+    driver: str = setting(
+        "auto",
+        "compiled runs an in-graph environment inside XLA; host runs any Gymnasium environment; "
+        "auto compiles when it can.",
+        choices=("auto", "compiled", "host"),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from rltk.errors import UserError
 from rltk.runs import Callback, LiveRun
 from rltk.runs.callbacks import load_callback
-from rltk.settings import AgentSettings, ControlSettings
+from rltk.settings import ControlSettings, EvaluationSettings
 from rltk.settings.values import names_in
 
 
@@ -24,7 +24,7 @@ class StopAtReturn(Callback):
             run.stop()
 
 
-def callbacks_of(control: ControlSettings, driving: AgentSettings) -> list[Callback]:
+def callbacks_of(control: ControlSettings, driving: EvaluationSettings) -> list[Callback]:
     """Those of `--callback` and `--stop_at_return`."""
     callbacks = [load_callback(reference) for reference in names_in(control.callback)]
     if control.stop_at_return is None:

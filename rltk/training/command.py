@@ -122,7 +122,7 @@ class AgentCommand(Command):
     def _make_agent(self, choice: AgentChoice, rest: Sequence[Settings]) -> "Agent":
         agent_class: Any = _load_agent(choice.agent) if choice.agent else self._load()
         networks = [group for group in rest if isinstance(group, NetworkSettings)]
-        return agent_class(rest[-1], _network(networks[0])) if networks else agent_class()
+        return agent_class(rest[-1], network_of(networks[0])) if networks else agent_class()
 
     def _train(
         self,
@@ -182,7 +182,8 @@ def _require_usable(found: Any, label: str) -> "type[Agent]":
     return found
 
 
-def _network(settings: NetworkSettings) -> Callable[..., Any]:
+def network_of(settings: NetworkSettings) -> Callable[..., Any]:
+    """The network that these settings describe."""
     from rltk.networks import FeedForward, with_image_layout
 
     if settings.network:

@@ -1,21 +1,17 @@
 """Logged transitions as a learner's first experience."""
 
-from typing import Any
-
 import numpy as np
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from rltk.agents import Learner
-from rltk.data.transitions import Columns, read_transitions, require_rows
+from rltk.data.transitions import Columns, read_transitions
 from rltk.envs import EnvSpec, placeholders
-from rltk.envs.faults import convert, observation_checks
-from rltk.envs.spaces import discrete_actions, map_space
-from rltk.envs.transition_columns import column_names
+from rltk.envs.spaces import discrete_actions
+from rltk.envs.transition_columns import column_names, fitted_columns
 from rltk.errors import UserError
 from rltk.files import PathLike
 from rltk.graph import state_variable
-from rltk.graph.nests import name_leaves
 from rltk.runs.job import digest
 
 _BLOCK_ROWS = 1024
@@ -69,42 +65,7 @@ def _read_for(path: PathLike, spec: EnvSpec) -> Columns:
     actions = discrete_actions(spec) if isinstance(space, spaces.Discrete) else None
     required = [name for name in specs if name not in ("first", "truncated")]
     found = read_transitions(path, required=required, actions=actions)
-    found.setdefault("first", np.zeros_like(found["terminated"]))
-    seen = map_space(lambda part: part, spec.observation_space)
-    observed, reached = name_leaves("observation", seen), name_leaves("next_observation", seen)
-    parts = observed | reached | name_leaves("action", map_space(lambda part: part, space))
     try:
-        columns = {
-            name: _fitted(name, found[name], item, parts.get(name)) for name, item in specs.items()
-        }
+        return fitted_columns(found, spec)
     except UserError as error:
         raise UserError(f"{path} does not fit the environment: {error}") from None
-    continues = ~(columns["terminated"] | columns["truncated"])[:-1]
-    for now, then in zip(observed, reached, strict=True):
-        same = columns[now][1:] == columns[then][:-1]
-        continues &= same.all(axis=tuple(range(1, same.ndim)))
-    columns["first"] |= np.concatenate([[True], ~continues])
-    return columns
-
-
-def require_row_shape(name: str, column: np.ndarray, spec: tf.TensorSpec) -> None:
-    """Raises `UserError` unless each row has the shape of `spec`, apart from axes of size 1."""
-    shape, own = spec.shape.as_list(), list(column.shape[1:])
-    if [size for size in own if size != 1] != [size for size in shape if size != 1]:
-        raise UserError(f"each row of column {name} has shape {own}, not {shape}")
-
-
-def _fitted(name: str, column: np.ndarray, spec: tf.TensorSpec, space: Any) -> np.ndarray:
-    require_row_shape(name, column, spec)
-    column = column.reshape(len(column), *spec.shape.as_list())
-    fitted, conversion = convert(name, np.ascontiguousarray(column), spec.dtype.as_numpy_dtype)
-    is_kept = np.isfinite(fitted) & ~conversion.bad
-    require_rows(name, column, is_kept, f"a value that {spec.dtype.name} can hold")
-    if space is not None and not isinstance(space, spaces.Box):
-        [check] = observation_checks(space, fitted)
-        require_rows(name, column, ~check.bad, f"a value in {space}")
-    # Environments often stray outside the bounds that they declare for observations.
-    elif isinstance(space, spaces.Box) and name.startswith("action"):
-        low, high = (bound.astype(fitted.dtype) for bound in (space.low, space.high))
-        require_rows(name, column, (fitted >= low) & (fitted <= high), f"a value in {space}")
-    return fitted

@@ -14,9 +14,12 @@ from rltk.envs.reading import Arrays
 from rltk.envs.recording import play
 from rltk.envs.source import EnvSource
 from rltk.errors import UserError, warn
+from rltk.graph import Transition
 from rltk.training.acting import GreedyActor
 
 MAX_ENVS = 10
+OnStep = Callable[[Transition, np.ndarray], None]
+"""Takes each row that `play` yields, and each environment's episode number, or -1 if it is idle."""
 
 
 class Played(NamedTuple):
@@ -69,6 +72,7 @@ def play_episodes(
     before_step: Callable[[], object] = lambda: None,
     epsilon: float = 0.0,
     log_info: Sequence[str] = (),
+    on_step: OnStep | None = None,
 ) -> Played:
     """Plays `episodes` of at most `max_steps`. The i-th starts from seed `first_seed + i`.
 
@@ -102,6 +106,10 @@ def play_episodes(
             reward = np.array(row.reward)
             if not np.isfinite(reward).all():
                 monitor.review()
+            if on_step:
+                numbers = seed - first_seed + np.arange(envs.num_envs)
+                truncated = np.logical_or(row.truncated, done & ~ended)
+                on_step(row._replace(truncated=truncated), np.where(playing & steps, numbers, -1))
             finished, sums = sums.add(reward, done, steps)
             if done.any():
                 for index in np.flatnonzero(done).tolist():

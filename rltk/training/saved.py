@@ -27,6 +27,7 @@ def play_policy(
     before_step: Callable[[], object] | None = None,
     sample: bool = False,
     log_info: Sequence[str] = (),
+    on_step: evaluation.OnStep | None = None,
 ) -> evaluation.Played:
     """As `score_policy`, but gives the `returns`, the number `cut`, and the means of `log_info`."""
     with (
@@ -37,7 +38,7 @@ def play_policy(
         cap = evaluation.step_cap(source, max_steps)
         first_seed, before_step = evaluation.episode_seed(seed), before_step or (lambda: None)
         played = evaluation.play_episodes(
-            actor, envs, episodes, first_seed, cap, before_step, epsilon, log_info
+            actor, envs, episodes, first_seed, cap, before_step, epsilon, log_info, on_step
         )
     evaluation.warn_of_cuts(played.cut, episodes, cap)
     return played

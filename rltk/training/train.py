@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from rltk.agents import Agent, StandardAgent
 from rltk.envs.source import EnvSource
@@ -26,6 +26,8 @@ from rltk.settings import (
 from rltk.settings.resuming import as_stored
 from rltk.training.agent_job import AgentJob
 from rltk.training.callbacks import callbacks_of
+
+AgentType = TypeVar("AgentType", bound=Agent)
 
 
 @collecting_warnings()
@@ -59,7 +61,7 @@ def train_agent(
         callbacks: Called before those of `control`.
     """
     kept = functools.partial(as_stored, logdir=run.logdir)
-    agent, run = _with_stored_settings(agent, run.logdir), kept(run)
+    agent, run = with_stored_settings(agent, run.logdir), kept(run)
     source = EnvSource(kept(env or EnvSettings()), make_env)
     acting = kept(actors or ActorSettings())
     acting = dataclasses.replace(acting, replay_shares=acting.replay_shares or acting.actors or 1)
@@ -71,9 +73,7 @@ def train_agent(
     recorded += [own] if isinstance(own, Settings) else []
     recorded += [acting] if actors or acting.replay_shares > 1 else []
     recorded += [controls] if control or controls.init_from else []
-    # A run that has begun no longer needs the one that it started from.
-    has_begun = run.logdir and checkpoint_paths(user_path(run.logdir) / "checkpoints")
-    used = dataclasses.replace(controls, init_from="") if has_begun else controls
+    used = without_spent_start(controls, run)
     return run_job(
         command or type(agent).__name__,
         lambda: AgentJob(agent, source, resolved, run, acting, used, flag_texts(recorded)),
@@ -83,7 +83,14 @@ def train_agent(
     )
 
 
-def _with_stored_settings(agent: Agent, logdir: str) -> Agent:
+def without_spent_start(control: ControlSettings, run: RunSettings) -> ControlSettings:
+    """A run that has begun no longer needs the one that it started from."""
+    has_begun = run.logdir and checkpoint_paths(user_path(run.logdir) / "checkpoints")
+    return dataclasses.replace(control, init_from="") if has_begun else control
+
+
+def with_stored_settings(agent: AgentType, logdir: str) -> AgentType:
+    """`agent`, with the values of the run in `logdir` where its settings have defaults."""
     # A constructor of the user's may have made other things from the settings.
     if isinstance(agent, StandardAgent) and type(agent).__init__ is StandardAgent.__init__:
         settings = as_stored(agent.settings, logdir)

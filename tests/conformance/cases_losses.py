@@ -106,6 +106,12 @@ CASES = [
         together(step, actions("action"), floats("quantiles next_quantiles", ACTIONS, 4)),
         {"huber_delta": 1.0},
     ),
+    Case(losses.behavior_cloning, together(floats("policy", ACTIONS), actions("actions"))),
+    Case(losses.action_regression, floats("predicted action", ACTIONS)),
+    Case(losses.td3_bc, together(floats("q"), floats("predicted action", ACTIONS))),
+    Case(losses.expectile_regression, floats("value target")),
+    Case(losses.advantage_weighted_regression, floats("log_prob advantage"), {"max_weight": 4.0}),
+    Case(losses.conservative_penalty, together(floats("q", ACTIONS), actions("action"))),
     Case(losses.reinforce, floats("log_prob advantage")),
     Case(losses.ppo, floats("log_prob old_log_prob advantage")),
     Case(

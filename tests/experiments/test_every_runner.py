@@ -79,6 +79,7 @@ def test_the_defaults_run_and_record_their_flags(name, capsys, monkeypatch):
     assert command(name)(["--dry_run"]) == 0
     known = capsys.readouterr().out
     flags = [flag for flag in SHORT.split() if f"{flag.partition('=')[0]}=" in known]
+    flags += [f"--data={STORED / 'transitions-1.npz'}"] * (name == "offline")
     assert command(name)(flags) == 0
     [folder] = Path("runs").iterdir()
     assert int(metrics_of(folder)[-1]["step"]) == result_of(folder)["steps"] >= 2

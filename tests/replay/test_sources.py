@@ -48,7 +48,7 @@ def test_both_sources_give_the_same_single_steps(session):
     initialise(session)
     for source in sources:
         feed(session, source.add(block), block, Reference(2, seed=0).block(20))
-        batch = session.run(source.sample([0, 0])._replace(valid=(), info=()))
+        batch = session.run(source.sample([0, 0])._replace(valid=(), info=(), action_mask=()))
         assert batch.weights.tolist() == [1] * 500 and len(set(batch.indices)) == 40
         rows.append(np.unique(np.column_stack(batch[:6]), axis=0))
     np.testing.assert_array_equal(*rows)

@@ -32,6 +32,7 @@ FLAGS = {
     "few_shot": f"{_PICTURES} --ways=2 --queries=1 --batch_size=1 --eval_episodes=2",
     "gmm": "--data=points.csv --components=2 --starts=1 --tolerance=0",
     "impala": _ROLLOUT,
+    "offline": "--data=steps.npz --method=cql --hidden=4 --batch_size=4 --eval_every=4",
     "paint": "--data=pictures --image_size=8 --actor_width=4 --brush=disc --strokes_per_step=1"
     " --episode_length=1 --num_envs=8 --batch_size=2 --replay_size=8",
     "ppo": f"{_ROLLOUT} --epochs=1 --minibatches=2 --normalize_observations",

@@ -14,9 +14,9 @@ from rltk.envs import EnvSource
 from rltk.errors import UserError, collecting_warnings
 from rltk.graph import after_running, state_variable
 from rltk.replay import Rollout
-from rltk.settings import EnvSettings, PPOSettings
-from rltk.training.agent_job import _repays_compiling
+from rltk.settings import ControlSettings, EnvSettings, PPOSettings
 from rltk.training.drivers.host import HostDriver
+from rltk.training.policy_job import compiles_updates
 from tests.fresh import run_script
 from tests.support import Counter, initialise, result_of
 
@@ -135,7 +135,10 @@ def test_compiling_is_repaid_by_gradient_steps(session):
     envs = EnvSource(EnvSettings()).host_envs(1)
     agent = PPOAgent(PPOSettings(rollout_length=100, epochs=10, minibatches=10))
     learner = HostDriver(agent, envs, 0).learner
-    assert [_repays_compiling(learner, steps) for steps in (2_900, 3_000)] == [False, True]
+    assert [compiles_updates(ControlSettings(), learner, steps) for steps in (2_900, 3_000)] == [
+        False,
+        True,
+    ]
 
 
 def test_a_run_may_change_its_mind_on_resuming(tmp_path):

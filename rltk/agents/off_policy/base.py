@@ -20,6 +20,7 @@ from rltk.graph import TimeStep, after_running, freeze_collection, make_key, spl
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import Network
 from rltk.replay import ReplayBatch, ReplaySource
+from rltk.settings import ReplaySettings
 from rltk.settings.actor_critic import OffPolicySettings
 
 
@@ -29,7 +30,7 @@ class BoundedPolicy(Policy):
     outputs_per_dimension = 1
 
     def __init__(
-        self, settings: OffPolicySettings, network: NetworkFactory, spec: EnvSpec, step: tf.Variable
+        self, settings: ReplaySettings, network: NetworkFactory, spec: EnvSpec, step: tf.Variable
     ) -> None:
         space = spec.action_space
         if not (
@@ -44,6 +45,11 @@ class BoundedPolicy(Policy):
         size = self.outputs_per_dimension * self.actions.size
         self.actor = Network(bind_network(network, size), "actor")
         self.act(placeholders(spec.timestep(), None), (), make_key(0), greedy=True)
+
+    @property
+    def trainable_variables(self) -> list[tf.Variable]:
+        """What the actor's loss trains."""
+        return self.actor.trainable_variables
 
     @abc.abstractmethod
     def raw_action(self, outputs: tf.Tensor, key: TensorLike = None) -> tf.Tensor:
@@ -88,11 +94,11 @@ class OffPolicyLearner(ReplayLearner):
         # Training passes make the variables that only training uses.
         advice, key = "lower --batch_size, the network's widths or --n_step", make_key(0)
         with freeze_collection(tf.GraphKeys.UPDATE_OPS), require_batch_memory(advice):
-            batch = self._encoded(source.sample(key))
+            batch = self.encoded(source.sample(key))
             policy.actor.train(batch.observation, key=key)
             self.critics.train(batch.observation, batch.action, key=key)
         self.critics.target_values(batch.observation, batch.action, key=key)
-        self._actor_optimizer = adam(policy.actor.trainable_variables, settings, step)
+        self._actor_optimizer = adam(policy.trainable_variables, settings, step)
         self._critic_optimizer = adam(
             self.critics.trainable_variables, settings, step, factor=settings.critic_rate_factor
         )
@@ -121,7 +127,7 @@ class OffPolicyLearner(ReplayLearner):
     def learn(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
         _, target_key, critic_key, actor_key = split_key(key, 4)
         with tf.control_dependencies([self.policy.encode.update(batch.observation)]):
-            encoded = self._encoded(batch)
+            encoded = self.encoded(batch)
         output = self.critics.train(encoded.observation, encoded.action, key=critic_key)
         td = self.critic_loss(encoded, output.value, target_key)
         loss = sum(output.losses, batch.mean(td.loss))
@@ -134,6 +140,14 @@ class OffPolicyLearner(ReplayLearner):
         metrics |= {"loss": loss, "q_value": tf.reduce_mean(output.value[0])}
         metrics |= {"grad_norm": grad_norm, **td.metrics} | prefixed("critic", output.metrics)
         return after_running(metrics.values(), metrics)
+
+    def validation_losses(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
+        batch, (target_key, critic_key, actor_key) = self.encoded(batch), split_key(key, 3)
+        values = self.critics.values(batch.observation, batch.action, key=critic_key)
+        outputs = self.policy.actor(batch.observation, key=split_key(actor_key, 1)[0])
+        actor_loss, metrics = self.actor_loss(batch, outputs, actor_key)
+        loss = batch.mean(self.critic_loss(batch, values, target_key).loss)
+        return {"loss": loss, "actor_loss": actor_loss} | metrics
 
     def improve_actor(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
         """Trains the actor and moves the targets. Evaluating any of the metrics does both."""
@@ -150,7 +164,8 @@ class OffPolicyLearner(ReplayLearner):
         """Moves the target networks a share `target_tau` of the way to the online ones."""
         return self.critics.update_target(self.settings.target_tau)
 
-    def _encoded(self, batch: ReplayBatch) -> ReplayBatch:
+    def encoded(self, batch: ReplayBatch) -> ReplayBatch:
+        """`batch` as the losses see it."""
         return batch._replace(
             observation=self.policy.encode(batch.observation),
             action=self.policy.actions.to_raw(batch.action),

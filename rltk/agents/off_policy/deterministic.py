@@ -18,14 +18,14 @@ def _noise_like(action: tf.Tensor, key: TensorLike) -> tf.Tensor:
     return sampling.gaussian(tf.zeros_like(action), 0.0, seed=key)
 
 
-class _NoisyPolicy(BoundedPolicy):
-    settings: DDPGSettings
+class DeterministicPolicy(BoundedPolicy):
+    """The tanh of the actor's outputs. It explores with Gaussian `action_noise`, if that is set."""
 
     def raw_action(self, outputs: tf.Tensor, key: TensorLike = None) -> tf.Tensor:
         action = tf.tanh(outputs)
         if key is None:
             return action
-        return action + self.settings.action_noise * _noise_like(action, key)
+        return action + getattr(self.settings, "action_noise", 0.0) * _noise_like(action, key)
 
 
 class DDPGLearner(OffPolicyLearner):
@@ -99,7 +99,7 @@ class DDPGAgent(ReplayAgent[DDPGSettings]):
     """Deep deterministic policy gradient (Lillicrap et al., 2016), for bounded Box actions."""
 
     settings_class = DDPGSettings
-    policy_class = _NoisyPolicy
+    policy_class = DeterministicPolicy
     learner_class = DDPGLearner
 
 
@@ -107,5 +107,5 @@ class TD3Agent(ReplayAgent[TD3Settings]):
     """Twin delayed DDPG (Fujimoto et al., 2018), for bounded Box actions."""
 
     settings_class = TD3Settings
-    policy_class = _NoisyPolicy
+    policy_class = DeterministicPolicy
     learner_class = TD3Learner

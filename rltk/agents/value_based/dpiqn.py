@@ -109,6 +109,8 @@ class DPIQNAgent(ReplayAgent[DPIQNSettings]):
 
     def make_source(self, spec: EnvSpec, step: tf.Variable, num_envs: int) -> ReplaySource:
         """Always a `FrameSource`, which keeps the other players' actions."""
+        if self.settings.hindsight != "none":
+            return super().make_source(spec, step, num_envs)
         return FrameSource(self.settings, spec.transition(), num_envs, step, self.actors)
 
 

@@ -81,14 +81,20 @@ class DQNLearner(ReplayLearner):
         }
         return after_running([grad_norm, averaged], metrics | prefixed("network", network.metrics))
 
-    def _forward(self, batch: ReplayBatch, key: TensorLike) -> tuple[DQNOutputs, TDLoss]:
+    def validation_losses(self, batch: ReplayBatch, key: TensorLike) -> Metrics:
+        _, td = self._forward(batch, key, is_counted=False)
+        return {"loss": batch.mean(td.loss), **td.metrics}
+
+    def _forward(
+        self, batch: ReplayBatch, key: TensorLike, is_counted: bool = True
+    ) -> tuple[DQNOutputs, TDLoss]:
         policy, newest = self.policy, batch.observation
         frames = batch.observation, batch.next_observation
         if self.settings.history > 1:
             newest = map_leaves(lambda history: history[:, -1], newest)
         else:
             frames = map_leaves(lambda frame: tf.expand_dims(frame, 1), frames)
-        with tf.control_dependencies([policy.encode.update(newest)]):
+        with tf.control_dependencies([policy.encode.update(newest)] if is_counted else []):
             batch = batch._replace(
                 observation=policy.encode_frames(frames[0]),
                 action=batch.action - policy.first_action,

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from rltk.agents import ReplayLearner
 from rltk.envs import placeholders
 from rltk.envs.reading import Arrays
-from rltk.errors import warn
-from rltk.graph import Transition, after_running, freeze_collection
+from rltk.graph import Transition, after_running
 from rltk.graph.denormals import without_denormals
 from rltk.graph.loops import count_up
 from rltk.graph.nests import leaves, map_leaves
@@ -24,7 +24,15 @@ from rltk.graph.sessions import flat_callable
 from rltk.runs.job import Totals
 from rltk.training.acting import explain_assertion
 from rltk.training.drivers.driver import Driver
-from rltk.training.drivers.updates import UpdateLoop
+from rltk.training.drivers.updates import (
+    LearningApart,
+    UpdateLoop,
+    tries_compiling,
+    warn_of_fallback,
+)
+
+# Takes a block's leaves, and the number of updates that were made before it.
+Learn = Callable[[Arrays, int], None]
 
 
 class FedDriver(Driver):
@@ -43,24 +51,13 @@ class FedDriver(Driver):
 
     def compile_updates(self) -> None:
         """Has XLA store each block and make its updates in one call, or warns why it cannot."""
-        self._counts = tf.placeholder(tf.int64, [4])
-        self._padded = placeholders(self._specs, self._rows, self.num_envs)
-        collections = (tf.GraphKeys.GLOBAL_VARIABLES, tf.GraphKeys.LOCAL_VARIABLES)
-        attributes = dict(vars(self.learner))
-        # The learner has just worked outside a function, so whatever fails is XLA's limit.
-        try:
-            with freeze_collection(*collections):
-                self._loop = UpdateLoop(self.learner, self._streams["update"])
-                require_no_outside_ops(self._loop.traced)
-                self._outputs = compiled_call(
-                    self._store_and_learn, self._counts, self._padded, strict=True
-                )
-        except Exception as error:
-            _warn_of_fallback(str(error).strip().partition("\n")[0] or type(error).__name__)
+        learner = self.learner
+        if isinstance(learner, ReplayLearner) and not learner.source.is_compilable:
+            self.has_compiled_updates = tries_compiling(
+                learner, lambda: self._compile_learning(learner)
+            )
         else:
-            self.has_compiled_updates = True
-        # A tensor that the learner kept while it was traced could not be run outside the function.
-        vars(self.learner).update(attributes)
+            self.has_compiled_updates = tries_compiling(learner, self._compile_whole)
 
     def start(self, session: tf.Session) -> None:
         self._step = self._reported = int(session.run(self.step))
@@ -73,7 +70,7 @@ class FedDriver(Driver):
                 return
             except COMPILE_ERRORS as error:
                 self.has_compiled_updates = False
-                _warn_of_fallback(why_not_compiled(error))
+                warn_of_fallback(why_not_compiled(error))
         self._learn = self._start_plain(session)
 
     def feed(self, block: Arrays) -> None:
@@ -90,10 +87,33 @@ class FedDriver(Driver):
         self._reported = self._step
         return self._step, totals
 
-    def _start_plain(self, session: tf.Session) -> Callable[[Arrays, int], None]:
-        observe = flat_callable(session, [self._observed], [self._clock, *leaves(self._block)])
+    def _compile_whole(self) -> None:
+        self._counts = tf.placeholder(tf.int64, [4])
+        self._padded = placeholders(self._specs, self._rows, self.num_envs)
+        self._loop = UpdateLoop(self.learner, self._streams["update"])
+        require_no_outside_ops(self._loop.traced)
+        self._outputs = compiled_call(
+            self._store_and_learn, self._counts, self._padded, strict=True
+        )
+        self._start_compiled = self._start_whole
+
+    def _compile_learning(self, learner: ReplayLearner) -> None:
+        self._apart = LearningApart(learner, self._key("update", self._update_index))
+        self._start_compiled = self._start_apart
+
+    def _start_plain(self, session: tf.Session) -> Learn:
         metrics = list(self._metrics.values())
         update = without_denormals(flat_callable(session, metrics, [self._update_index]))
+        return self._in_turn(session, update)
+
+    def _start_apart(self, session: tf.Session) -> Learn:
+        update = self._apart.start(session, self._update_index)
+        self._metric_names = self._apart.names
+        return self._in_turn(session, update)
+
+    def _in_turn(self, session: tf.Session, update: Callable[[np.ndarray], Any]) -> Learn:
+        """One call stores a block, and one more makes each update."""
+        observe = flat_callable(session, [self._observed], [self._clock, *leaves(self._block)])
 
         def learn(block: Arrays, done: int) -> None:
             observe(np.array(self._step), *block)
@@ -101,7 +121,7 @@ class FedDriver(Driver):
 
         return learn
 
-    def _start_compiled(self, session: tf.Session) -> Callable[[Arrays, int], None]:
+    def _start_whole(self, session: tf.Session) -> Learn:
         assertions, padded = self._loop.assertions, leaves(self._padded)
         session.run(assertions.failed.initializer)
         call = flat_callable(session, [self._outputs], [self._counts, *padded])
@@ -134,10 +154,3 @@ class FedDriver(Driver):
             count_up(rows, store, tf.zeros_like(rows))
         sums = self._loop.run(first, stop, self._loop.zeros())
         return tf.concat([[tf.cast(self._loop.assertions.failed, tf.float64)], sums], 0)
-
-
-def _warn_of_fallback(cause: str) -> None:
-    warn(
-        f"updates are not compiled, so they are slower: {cause}. --compile_updates=never does not "
-        "try"
-    )

@@ -1,0 +1,1 @@
+"""Agents that are made for logged data. `rltk.offline` trains them on it."""
