@@ -36,7 +36,9 @@ from experiments.dqn import main
 
 class Telling(gymnasium.Wrapper):
     def step(self, action):
-        pathlib.Path("stepped").touch()
+        # rltk also tries the environment out, before it makes the run folder.
+        if pathlib.Path("run").exists():
+            pathlib.Path("stepped").touch()
         return super().step(action)
 
 import __main__
