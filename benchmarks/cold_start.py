@@ -15,7 +15,12 @@ from rltk.settings import run_command
 _SOLVED = 475
 _STEPS = [25_600 * 2**doubling for doubling in range(5)]
 _FLAGS = PPO | {"rollout_length": 64, "epochs": 10, "gamma": 0.98, "gae_lambda": 0.9}
-_FLAGS |= {"learning_rate": 1e-3, "entropy_weight": 0.0, "eval_episodes": 100}
+_FLAGS |= {
+    "learning_rate": 1e-3,
+    "entropy_weight": 0.0,
+    "policy_init_scale": 1.0,
+    "eval_episodes": 100,
+}
 
 
 def _attempt(side: Peer | str, flags: dict[str, Any], folder: Path) -> tuple[dict[str, Any], float]:

@@ -19,6 +19,7 @@ from experiments import ppo
 from rltk.settings import Command, Settings, setting
 
 _HERE = "benchmarks.control"
+_PPO = ["--learning_rate=3e-4", "--policy_init_scale=1"]
 _TASKS = {
     "mixed": "--env=benchmarks.identity:Mixed --gamma=0.4 --steps=60000",
     "binary": "--env=benchmarks.identity:MultiBinary --gamma=0.4 --steps=20000",
@@ -47,7 +48,7 @@ def _train(folder: Path, seed: int, flags: str, *more: str) -> dict[str, Any]:
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.redirect_stderr(io.StringIO()) as log,
     ):
-        status = ppo.main([*flags.split(), *more, f"--seed={seed}", f"--logdir={folder}"])
+        status = ppo.main([*_PPO, *flags.split(), *more, f"--seed={seed}", f"--logdir={folder}"])
     if status:
         raise SystemExit(log.getvalue())
     return json.loads((folder / "result.json").read_text())

@@ -14,7 +14,16 @@ main = AgentCommand(
     lambda: rltk.agents.ActorCriticAgent,
     ActorCriticSettings,
     about=__doc__,
-    defaults={"num_envs": 8, "activation": "tanh"},
+    defaults={
+        "steps": 200_000,
+        "num_envs": 8,
+        "activation": "tanh",
+        "policy_init_scale": 0.01,
+        "normalize_observations": True,
+        "learning_rate": ((0, 2e-3), (200_000, 2e-5)),
+        "entropy_weight": 0.003,
+        "gae_lambda": 0.95,
+    },
 )
 
 if __name__ == "__main__":

@@ -15,8 +15,13 @@ main = AgentCommand(
     DQNSettings,
     about=__doc__,
     has_actors=True,
-    # On CartPole, the default task, Huber's loss mutes the rare falls and the Q-values diverge.
-    defaults={"huber_delta": 0.0},
+    defaults={
+        "steps": 150_000,
+        "learning_rate": ((0, 1e-3), (150_000, 2e-5)),
+        "epsilon": ((0, 1.0), (10_000, 0.1)),
+        # On CartPole, the default task, Huber's loss mutes the rare falls and the Q-values diverge.
+        "huber_delta": 0.0,
+    },
 )
 
 if __name__ == "__main__":

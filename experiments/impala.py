@@ -15,7 +15,17 @@ main = AgentCommand(
     IMPALASettings,
     about=__doc__,
     has_actors=True,
-    defaults={"num_envs": 2, "driver": "host"},
+    # The settings class has the paper's values, which are meant for a billion steps.
+    defaults={
+        "driver": "host",
+        "steps": 300_000,
+        "num_envs": 4,
+        "rollout_length": 20,
+        "activation": "tanh",
+        "normalize_returns": True,
+        "learning_rate": ((0, 3e-3), (300_000, 2e-4)),
+        "entropy_weight": 0.003,
+    },
 )
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ main = Command(
         MethodSettings,
         NetworkSettings.with_defaults(hidden=(256, 256)),
         EnvSettings.with_defaults(env=""),
-        EvaluationSettings,
+        EvaluationSettings.with_defaults(eval_every=5_000),
         ControlSettings,
     ],
     about=__doc__,

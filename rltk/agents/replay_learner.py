@@ -96,7 +96,7 @@ class ReplayAgent(StandardAgent[SettingsType]):
 
     def make_learner(self, policy: Any, spec: EnvSpec, step: tf.Variable, num_envs: int) -> Learner:
         source = self.make_source(spec, step, num_envs)
-        if self.settings.hindsight != "none" and type(source) is FrameSource:
+        if self.settings.hindsight != "none" and not source.relabels:
             raise UserError(f"{type(self).__name__} makes its own replay, which has no --hindsight")
         if self.actors > source.max_actors:
             raise UserError(

@@ -1,6 +1,5 @@
 """Copies of an environment in processes of their own, through Gymnasium's `AsyncVectorEnv`."""
 
-import dataclasses
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -30,9 +29,7 @@ class Parallel(Vectorised):
                 f"--vectorize=async starts a process for each environment, and at most "
                 f"{MAX_PROCESSES}; lower --num_envs={num_envs}"
             )
-        # The rules would take the whole source to each worker.
-        plain = dataclasses.replace(spec, goal_rules=None)
-        makers: list[Any] = [lambda: _Worker(make(), plain)] * num_envs
+        makers: list[Any] = [lambda: _Worker(make(), spec)] * num_envs
         with explained("cannot start the environments' processes"), children_ignore_ctrl_c():
             super().__init__(AsyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP), spec)
 

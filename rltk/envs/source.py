@@ -67,8 +67,11 @@ class EnvSource:
         self._adapter: GymnasiumAdapter | None = None
         self._made = weakref.WeakValueDictionary[int, Any]()
         with contextlib.closing(self._create(1)) as env:
-            spec = inspection.probe(env, self.graph_env)
-            self.spec = dataclasses.replace(spec, goal_rules=self._goal_rules)
+            spec, arguments = inspection.probe(env, self.graph_env), self._arguments
+            # A source of its own keeps the spec from holding on to this one's environments.
+            self.spec = dataclasses.replace(
+                spec, goal_rules=lambda: EnvSource(*arguments)._goal_rules()
+            )
             layers = inspection.all_layers(env)
             inspection.refuse_running_statistics(layers)
             shown = getattr(env.spec or self.graph_env, "max_episode_steps", None)

@@ -40,6 +40,10 @@ class EnvSpec:
         default=None, compare=False, repr=False
     )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The rules stay in their process."""
+        return vars(self) | {"goal_rules": None}
+
     def timestep(self) -> TimeStep:
         """The `tf.TensorSpec`s of one timestep, without a batch axis."""
         mask = tf.TensorSpec([mask_size(self.action_space)], tf.bool) if self.masked else None

@@ -10,7 +10,13 @@ from rltk.agents import Agent
 from rltk.envs import EnvSpec
 from rltk.graph.denormals import without_denormals
 from rltk.graph.loops import count_up
-from rltk.graph.programs import COMPILE_ERRORS, compile_by_calling, compiled_call, why_not_compiled
+from rltk.graph.programs import (
+    COMPILE_ERRORS,
+    compile_by_calling,
+    compiled_call,
+    require_no_outside_ops,
+    why_not_compiled,
+)
 from rltk.graph.sessions import failed_assertion, flat_callable
 from rltk.runs.job import Totals
 from rltk.training.acting import explain_assertion
@@ -33,6 +39,7 @@ class UpdateDriver(Driver):
 
         def build() -> None:
             self._loop = UpdateLoop(self.learner, self._streams["update"])
+            require_no_outside_ops(self._loop.traced)
             self._outputs = compiled_call(self._update_until, self._stop, strict=True)
 
         self.has_compiled_updates = tries_compiling(self.learner, build)

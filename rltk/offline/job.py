@@ -1,5 +1,6 @@
 """An agent on a dataset as a job."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,16 +24,17 @@ _MOST_HELD_OUT_ROWS = 20_000
 
 
 class _OnDataset(Agent):
-    """`agent` with `source` in place of its replay."""
+    """`agent` with `source` in place of its replay, and an update on every step."""
 
     def __init__(self, agent: ReplayAgent, source: DatasetSource) -> None:
-        self._agent, self._source = agent, source
+        self._agent = copy.copy(agent)
+        vars(self._agent)["make_source"] = lambda *_: source
 
     def make_policy(self, spec: EnvSpec, step: tf.Variable) -> Policy:
         return self._agent.make_policy(spec, step)
 
     def make_learner(self, policy: Any, spec: EnvSpec, step: tf.Variable, num_envs: int) -> Learner:
-        learner = self._agent.learner_class(self._agent.settings, policy, self._source, step)
+        learner = self._agent.make_learner(policy, spec, step, num_envs)
         learner.cadence = Cadence(1)
         return learner
 

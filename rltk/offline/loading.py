@@ -11,7 +11,7 @@ from rltk.errors import UserError, warn
 from rltk.files import PathLike, user_path
 from rltk.memory import free_memory
 from rltk.offline import minari_datasets
-from rltk.offline.dataset import COPIES_IN_MEMORY, Dataset
+from rltk.offline.dataset import COPIES_IN_MEMORY, Dataset, for_environment
 from rltk.offline.run_replay import is_checkpoint, read_replay
 
 _MOST_CHOICES = 2**16
@@ -47,7 +47,7 @@ def load_dataset(data: PathLike, spec: EnvSpec | None = None) -> Dataset:
             f"{data} has actions in {own.action_space}, and the environment in {spec.action_space}"
         )
     try:
-        return Dataset(columns, spec or own)
+        return for_environment(columns, spec) if spec else Dataset(columns, own)
     except UserError as error:
         raise UserError(f"{data}{' does not fit the environment' * bool(spec)}: {error}") from None
 

@@ -67,7 +67,7 @@ def train_offline(
         if dataset is None:
             rows = load_dataset(where.data, spec)
         else:
-            rows = Dataset(dataset.columns, spec) if spec else dataset
+            rows = dataset.fitted_to(spec) if spec else dataset
         used, flags = without_spent_start(controls, run), flag_texts(recorded)
         return OfflineJob(agent, rows, where.held_out, source, scoring, run, used, flags)
 

@@ -40,8 +40,10 @@ def read_replay(path: Path, spec: EnvSpec | None) -> tuple[Columns, EnvSpec]:
     def wanted(manifest: dict[str, Any]) -> list[str]:
         layout = manifest["variables"]
         names = [x for x in layout if x.startswith(_COLUMN) or x in (_WRITTEN, _NEWEST)]
-        if not names:
-            raise UserError(f"{path} holds a {manifest['command']} run, which has no replay")
+        if not names or "env" not in manifest["flags"]:
+            raise UserError(
+                f"{path} holds a {manifest['command']} run, which has no replay of an environment"
+            )
         # Frame replay holds each observation once, and a dataset twice.
         size = sum(_bytes_of(layout[name]) for name in names) * (2 if _NEWEST in names else 1)
         require_memory(f"the replay of {path}", COPIES_IN_MEMORY * size, "use a smaller one")
@@ -87,8 +89,15 @@ def _from_rows(snapshot: Snapshot, spec: EnvSpec) -> Transition:
     if next_mask is not None:
         # At the start of an episode, nothing says what was allowed.
         mask = np.roll(next_mask, 1, 0) | ~follows[:, None]
+    # Several actors' steps are mixed, so a break there need not open an episode. Nor need the
+    # oldest step of a ring that has wrapped.
+    first = (
+        ~follows
+        & (int(flags.get("actors", 0)) < 2)
+        & ~(np.roll(is_newest, 1) & (written > capacity))
+    )
     reached = TimeStep(then, None, next_mask)
-    return Transition(TimeStep(now, ~follows, mask), action, reward, terminated, truncated, reached)
+    return Transition(TimeStep(now, first, mask), action, reward, terminated, truncated, reached)
 
 
 def _from_frames(snapshot: Snapshot, spec: EnvSpec) -> Transition:
@@ -107,7 +116,7 @@ def _from_frames(snapshot: Snapshot, spec: EnvSpec) -> Transition:
     )
     truncated = ~(has_step[there] | terminated[here] | is_open)
     return Transition(
-        TimeStep(now, first[here] | np.roll(is_open, 1), mask),
+        TimeStep(now, first[here], mask),
         map_leaves(lambda x: x[here], action),
         reward[here],
         terminated[here],

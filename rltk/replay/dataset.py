@@ -34,10 +34,10 @@ class DatasetSource(ReplaySource):
     def __init__(
         self, settings: ReplaySettings, data: Transition, rows: np.ndarray | None = None
     ) -> None:
-        if needs_frames(settings) or settings.hindsight != "none":
+        if needs_frames(settings) or settings.hindsight != "none" or settings.demonstrations:
             raise UserError(
-                "a dataset gives single steps, so not --n_step, --prioritized, --history or "
-                "--hindsight"
+                "a dataset gives its own single steps, so not --n_step, --prioritized, --history, "
+                "--hindsight or --demonstrations"
             )
         self.settings = settings
         rows = np.arange(len(data.reward)) if rows is None else rows

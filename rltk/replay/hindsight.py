@@ -73,6 +73,12 @@ class EpisodeReplay(FrameReplay):
         first = tf.maximum(self._episodes.first.sparse_read(entry), oldest)
         return first - slot, self._episodes.last.sparse_read(entry) - slot
 
+    def real_frames(self, places: TensorLike) -> tf.Tensor:
+        """How many frames of each sampled history are not padding: int64 `[B]`."""
+        return tf.count_nonzero(
+            self._window(tf.convert_to_tensor(places, tf.int64), self.history)[1], 1
+        )
+
     def reached(self, places: TensorLike, offsets: TensorLike) -> Nest:
         """The observations that were reached by the steps at `offsets` from `places`."""
         return gather_rows(self._frames.observation, self._shift(places, offsets + 1))
@@ -96,7 +102,7 @@ class HindsightSource(FrameSource):
         is_compilable: Whether XLA can run those two.
     """
 
-    buffer_class = EpisodeReplay
+    buffer_class, relabels = EpisodeReplay, True
     buffer: EpisodeReplay
 
     def __init__(
@@ -129,19 +135,24 @@ class HindsightSource(FrameSource):
             new = self._rescore(goals, *map_leaves(lambda x: x[:count], old))
             return map_leaves(lambda x, rest: tf.concat([x, rest[count:]], 0), new, old[1:])
 
-        def replace(goal: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
-            if self.buffer.history > 1:
-                goal = tf.repeat(goal[:, None], self.buffer.history, 1)
-            return tf.concat([goal, old[count:]], 0)
-
-        def relabel(observation: Nest) -> Nest:
-            desired = map_leaves(replace, goals, observation["desired_goal"])
-            return observation | {"desired_goal": desired}
-
-        batch = self.batch_at(indices, rescore)
+        batch, real = self.batch_at(indices, rescore), self.buffer.real_frames(indices[:count])
+        steps = tf.minimum(self.buffer.episode_span(indices[:count])[1] + 1, self.settings.n_step)
         return batch._replace(
-            observation=relabel(batch.observation), next_observation=relabel(batch.next_observation)
+            observation=self._relabel(batch.observation, goals, real),
+            next_observation=self._relabel(batch.next_observation, goals, real + steps),
         )
+
+    def _relabel(self, observation: Nest, goals: tf.Tensor, real_frames: tf.Tensor) -> Nest:
+        """Gives the first rows their `goals`, but not the zeros that pad a history."""
+        old, history = observation["desired_goal"], self.buffer.history
+        if history > 1:
+            is_real = tf.range(history, 0, -1, tf.int64) <= real_frames[:, None]
+            shape = [-1, history] + [1] * (goals.shape.rank - 1)
+            goals = tf.where_v2(
+                tf.reshape(is_real, shape), goals[:, None], tf.zeros([], goals.dtype)
+            )
+        rest = old[self.settings.relabelled_samples() :]
+        return observation | {"desired_goal": tf.concat([goals, rest], 0)}
 
     def _draw_goals(self, indices: tf.Tensor, key: TensorLike) -> Nest:
         first, last = self.buffer.episode_span(indices)

@@ -65,6 +65,8 @@ class ReplaySource(abc.ABC):
 
     max_actors: float = 1
     """How many Ray actors' blocks it can keep apart; `math.inf` if it links no transitions."""
+    relabels: bool = False
+    """Whether it follows the `hindsight` setting, which is otherwise refused."""
     is_compilable: bool = True
     """Whether XLA can run `sample`. If not, the host driver compiles only the learner's `learn`."""
 

@@ -21,6 +21,7 @@ from rltk.reports.figures import (
     save_figure,
 )
 from rltk.reports.groups import Counts, Group, find_groups
+from rltk.reports.reference import Points, draw_reference, read_reference
 from rltk.reports.runs import METRICS_FILE, is_run_folder
 from rltk.reports.scores import choose_score, describe_scores, runs_csv, scores_csv
 from rltk.settings import Settings, setting
@@ -67,6 +68,11 @@ class PlotSettings(Settings):
         0, "Average each run over a trailing window of this many steps; 0 for none.", minimum=0
     )
     max_points: int = setting(500, "Most points in one curve.", minimum=2)
+    reference_points: str = setting(
+        "",
+        "A CSV file of published points to draw too, with the columns step and value, and perhaps "
+        "deviation and label.",
+    )
     title: str = setting("", "Text above the figure.")
     xlabel: str = setting("Steps", "Label of the x axis.")
     ylabel: str = setting("", "Label of the y axis. Empty: the metric's name.")
@@ -93,6 +99,8 @@ def compare_runs(
         released = _unrecorded_outputs(output, paths)
     others = [path for path in (output, *paths) if path not in released]
     require_replaceable(others, "choose another --output")
+    reference = settings.reference_points
+    series = read_reference(user_path(reference)) if reference else {}
     groups = find_groups(arguments, note)
     estimator = Estimator(settings.statistic, settings.confidence, settings.seed)
     summaries = [_summarise(group, estimator, settings, note) for group in groups]
@@ -108,7 +116,7 @@ def compare_runs(
         if released:
             with writing(output):
                 ledger.record({path: file_digest(path) for path in released})
-        _draw(groups, summaries, estimator, settings, output)
+        _draw(groups, summaries, series, estimator, settings, output)
         for path, text in zip(paths, tables, strict=True):
             write_text(path, text)
     note(describe_scores(groups, score, estimator))
@@ -175,6 +183,7 @@ def _points_csv(groups: list[Group], summaries: list[Summary], settings: PlotSet
 def _draw(
     groups: list[Group],
     summaries: list[Summary],
+    series: dict[str, Points],
     estimator: Estimator,
     settings: PlotSettings,
     output: Path,
@@ -187,11 +196,12 @@ def _draw(
     with new_figure(settings.width, settings.height) as figure:
         axes = figure.subplots()
         lines = [_draw_group(axes, summary, index) for index, summary in enumerate(summaries)]
+        lines += [draw_reference(axes, x, index) for index, x in enumerate(series.values())]
         axes.set_title(settings.title)
         axes.set_ylabel(settings.ylabel or metric_label(settings.metric))
         axes.margins(x=0.01)
         label_steps(axes, settings.xlabel)
-        labels = [_legend_label(group, settings.metric) for group in groups]
+        labels = [_legend_label(group, settings.metric) for group in groups] + list(series)
         # Below the axes it can hide no data. About 15 characters fit in an inch.
         room = int(15 * settings.width)
         title = "; ".join(about)

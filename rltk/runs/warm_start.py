@@ -15,6 +15,8 @@ _BOOKKEEPING = re.compile(r"(/(Adam|RMSProp|Momentum|Adagrad)|beta\d_power)(_\d+
 # These change what the same weights compute.
 _MEANINGFUL_FLAGS = (
     "activation",
+    "convolution_layers",
+    "hidden_norm",
     "history",
     "normalize_observations",
     "normalize_pixels",

@@ -67,8 +67,25 @@ class CommandLine:
         results: list[Any] = []
         for group in self._groups:
             names = {field.name for field in dataclasses.fields(group)} & values.keys()
-            results.append(group(**{name: values[name] for name in names}))
+            results.append(_instance(group, {name: values[name] for name in names}))
         return [*results, self.arguments] if takes_arguments else results
+
+
+def _instance(group: type[Settings], values: dict[str, Any]) -> Settings:
+    """`group(**values)`. A command's own default gives way to a flag that conflicts with it.
+
+    So a command can have better defaults than its settings class, and refuse nothing that it took.
+    """
+    try:
+        return group(**values)
+    except UserError as error:
+        base = group.__mro__[1]
+        # `with_defaults` makes a subclass of the same name.
+        for field in dataclasses.fields(base) if base.__name__ == group.__name__ else ():
+            if field.name not in values and f"--{field.name}=" in str(error):
+                with contextlib.suppress(UserError):
+                    return _instance(group, values | {field.name: field.metadata["default"]})
+        raise
 
 
 def parse_flags(

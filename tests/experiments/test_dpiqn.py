@@ -5,9 +5,21 @@ import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from experiments import dpiqn
+from rltk.errors import UserError
 from tests.support import call_policy, metrics_of, result_of, saved_state
 
 SMALL = ["--hidden=", "--branch_width=16", "--warmup=64", "--eval_every=0", "--eval_episodes=20"]
+# The command's own defaults are for two million steps of soccer.
+SMALL += [
+    "--num_envs=1",
+    "--train_every=4",
+    "--history=4",
+    "--n_step=1",
+    "--batch_size=32",
+    "--double",
+]
+SMALL += ["--noprioritized", "--nodueling", "--policy_weight=1", "--huber_delta=1", "--gamma=0.99"]
+SMALL += ["--epsilon=0:1,10000:0.05", "--target_every=250", "--replay_size=100000"]
 
 
 class Copycat(gymnasium.Env):
@@ -88,10 +100,18 @@ def test_two_a_side_from_pixels(tmp_path):
         (["--policy_weight=0"], "must be above 0"),
         (["--method=False"], "expected one of dpiqn"),
         (["--trained_steps=2"], "needs a recurrent method"),
-        (["--method=drqn", "--trained_steps=5"], "more than --history=4"),
+        (["--method=drqn", "--trained_steps=5"], "more than --history=2"),
         (["--method=drqn", "--trained_steps=2", "--n_step=2"], "cannot be combined"),
     ],
 )
 def test_mistakes_are_refused(tmp_path, capsys, flags, message):
     assert dpiqn.main([f"--logdir={tmp_path / 'run'}", *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_commands_defaults_give_way_to_flags_that_conflict_with_them():
+    *_, settings = dpiqn.main.settings("--method=drpiqn", "--trained_steps=4", "--replay_size=64")
+    assert (settings.history, settings.n_step, settings.batch_size) == (4, 1, 32)
+    assert settings.prioritized
+    with pytest.raises(UserError, match="more than --history=2"):
+        dpiqn.main.settings("--method=drpiqn", "--trained_steps=4", "--history=2")

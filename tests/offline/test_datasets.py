@@ -87,6 +87,7 @@ def test_a_runs_replay_comes_back_in_order_after_wrapping(replay):
     assert (found["reward"] == found["action"] + counts + 1).all()
     assert (found["terminated"] == (counts % 8 == 7)).all()
     assert (found["truncated"] == (counts % 8 == 3)).all()
+    assert len(dataset.episode_returns()) == np.count_nonzero((counts % 4 == 1) & (counts < 41))
     is_oldest = np.diff(names, prepend=-1) != 0
     assert (found["first"] == (counts % 4 == 1) | is_oldest).all()
     assert (found["action_mask"][:, 0] == (counts % 4 != 2))[~is_oldest].all()
@@ -196,3 +197,14 @@ def test_held_out_rows_are_long_pieces_and_about_their_share(length):
     train, held = Dataset(steps, EnvSpec(spaces.Box(0, 1, (1,)), spaces.Discrete(3))).split(0.2)
     assert sorted([*train, *held]) == list(range(1000)) and 150 <= len(held) <= 200
     assert np.count_nonzero(np.diff(held) > 1) < 200 / min(length, 50)
+
+
+def test_masks_must_allow_the_logged_actions_unless_the_environment_has_none():
+    mask = np.tile([1, 0, 1], (6, 1))
+    write_transitions("a.npz", columns(action_mask=mask, next_action_mask=mask))
+    with pytest.raises(
+        UserError, match="column action, row 1: expected an action that its action_mask"
+    ):
+        quietly_loaded("a.npz")
+    dataset, [said] = quietly_loaded("a.npz", EnvSpec(spaces.Box(0, 9, (1,)), spaces.Discrete(3)))
+    assert not dataset.spec.masked and "masks are not used" in said

@@ -120,8 +120,10 @@ def test_goals_rewards_and_ends_match_the_reference(
 def check(player, settings, knows_ends, now, then, rewards, discounts):
     now, then = map_leaves(lambda x: x.reshape(len(x), -1).astype(int), (now, then))
     frames, goals, count = now["achieved_goal"][:, -1], now["desired_goal"], 1600
-    assert (goals[:count] == goals[:count, :1]).all()
-    assert (then["desired_goal"][:count] == goals[:count]).all()
+    # Frames are numbered from 1, so those of 0 are padding. After an end, nothing is read.
+    for seen, used in ((now, np.s_[:]), (then, discounts[:count] > 0)):
+        expected = np.where(seen["achieved_goal"] > 0, goals[:, -1:], 0)
+        assert (seen["desired_goal"] == expected)[:count][used].all()
     drawn, kept = {}, set(frames)
     for row, (frame, goal) in enumerate(zip(frames, goals[:, -1], strict=True)):
         episode, _ = player.steps[frame]

@@ -14,7 +14,7 @@ from rltk.graph.fusion import compiled
 from rltk.graph.kernels import fast_gradients
 from rltk.graph.loops import count_up
 from rltk.graph.nests import leaves, map_leaves, pack_leaves
-from rltk.graph.programs import compile_by_calling, compiled_call
+from rltk.graph.programs import compile_by_calling, compiled_call, require_no_outside_ops
 from rltk.graph.sessions import flat_callable
 from rltk.training.acting import explain_assertion
 
@@ -67,6 +67,7 @@ class LearningApart:
             traced = compiled(
                 lambda parts, key: learner.learn(pack_leaves(batch, parts), key)
             ).get_concrete_function(self._batch, learn_key)
+        require_no_outside_ops(traced)
         self.names = list(traced.structured_outputs)
 
         def learn_if(is_real: tf.Tensor, parts: list[tf.Tensor], key: tf.Tensor) -> tf.Tensor:
