@@ -15,13 +15,13 @@ main = AgentCommand(
     ActorCriticSettings,
     about=__doc__,
     defaults={
-        "steps": 200_000,
+        "steps": 500_000,
         "num_envs": 8,
         "activation": "tanh",
         "policy_init_scale": 0.01,
         "normalize_observations": True,
-        "learning_rate": ((0, 2e-3), (200_000, 2e-5)),
-        "entropy_weight": 0.003,
+        "learning_rate": ((0, 2e-3), (100_000, 7e-4), (500_000, 1e-5)),
+        "entropy_weight": 0.01,
         "gae_lambda": 0.95,
     },
 )

@@ -93,7 +93,8 @@ def td3_bc(
         q, alpha = check.floats("q", q, "B"), check.floats("alpha", alpha, "", minimum=0)
         predicted = check.floats("predicted", predicted, "B A")
         error = action_regression(predicted, check.floats("action", action, "B A")).loss
-        weight = tf.stop_gradient(alpha / (tf.reduce_mean(tf.abs(q)) + _LEAST_VALUE))
+        mean_size = tf.reduce_sum(tf.abs(q)) / tf.cast(tf.maximum(tf.size(q), 1), q.dtype)
+        weight = tf.stop_gradient(alpha / (mean_size + _LEAST_VALUE))
         return check.narrow(LossOutput(error - weight * q, TD3BCExtra(error, weight)))
 
 

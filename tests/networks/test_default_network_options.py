@@ -31,7 +31,8 @@ def test_flags_give_the_layers(tmp_path):
     ]
     assert dqn.main([*flags, "--convolution_layers=5,2,2,7,3,1", f"--logdir={tmp_path}"]) == 0
     state = saved_state(tmp_path)
-    assert {x.shape for x in state.values() if x.ndim == 4} == {(2, 2, 1, 5), (3, 3, 5, 7)}
+    filters = {x.shape for name, x in state.items() if "conv_" in name and x.ndim == 4}
+    assert filters == {(2, 2, 1, 5), (3, 3, 5, 7)}
     assert any(name.endswith("norm_1/scale") for name in state)
 
 
