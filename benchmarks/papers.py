@@ -76,7 +76,9 @@ def _draw(work: str, folder: Path, scratch: Path) -> Image.Image:
 def _film(run: Path, output: Path, scratch: Path) -> None:
     """The start of an episode, small enough for a web page."""
     whole = scratch / output.name
-    flags = ["--eval_episodes=1", f"--eval_max_steps={500 if 'pong' in output.name else 120}"]
+    # MuJoCo's default camera stands still, and a runner soon leaves it.
+    following = ["--eval_max_steps=60", '--env_kwargs={"camera_name": "track"}']
+    flags = ["--eval_episodes=1", *(["--eval_max_steps=500"] if PONG in run.parts else following)]
     if evaluate.main([f"--logdir={run}", f"--gif={whole}", *flags]) or not whole.exists():
         return
     with Image.open(whole) as film:
@@ -115,7 +117,9 @@ def _run(settings: PaperSettings) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         figures = [_draw(work, folder, Path(scratch)) for work in works]
         width, height = figures[0].size
-        sheet = Image.new("RGB", (4 * width, -(-len(figures) // 4) * height), "white")
+        sheet = Image.new(
+            "RGB", (min(len(figures), 4) * width, -(-len(figures) // 4) * height), "white"
+        )
         for index, figure in enumerate(figures):
             sheet.paste(figure, (index % 4 * width, index // 4 * height))
         sheet.quantize(64).save(folder / "papers.png", optimize=True)
