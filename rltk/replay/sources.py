@@ -158,20 +158,16 @@ class FrameSource(ReplaySource):
     def sample(self, key: TensorLike) -> ReplayBatch:
         return self.batch_at(self.buffer.sample(self.settings.batch_size, key))
 
-    def weights_at(self, indices: tf.Tensor) -> tf.Tensor:
-        """The `[B]` importance weights of sampled `indices`."""
-        if not self.settings.prioritized:
-            return tf.ones_like(indices, tf.float32)
-        exponent = schedule(self._step, self.settings.importance_exponent)
-        return importance_weights(self.buffer.priorities(indices), exponent)
-
     def batch_at(self, indices: tf.Tensor, rescore: Rescore | None = None) -> ReplayBatch:
         """The batch of `[B]` sampled `indices`. `rescore` is as in `FrameReplay.read`."""
         settings, steps = self.settings, self._trained_steps
         window = self.buffer.read(
             indices, settings.gamma, n_step=settings.n_step, steps=steps, rescore=rescore
         )
-        weights = tf.ones_like(window.reward) * self.weights_at(indices)[:, None]
+        weights = tf.ones_like(window.reward)
+        if settings.prioritized:
+            exponent = schedule(self._step, settings.importance_exponent)
+            weights *= importance_weights(self.buffer.priorities(indices), exponent)[:, None]
         states = window.observation, window.next_observation
         if self.buffer.history == 1:
             states = map_leaves(lambda frames: tf.squeeze(frames, 1), states)
@@ -196,15 +192,12 @@ class FrameSource(ReplaySource):
         if batch.valid is not None:
             shape = [-1, self._trained_steps]
             errors = _valid_mean(tf.reshape(errors, shape), tf.reshape(batch.valid, shape))
-        # The weights must come from the priorities that drew the batch.
-        with tf.control_dependencies([tf.convert_to_tensor(batch.weights)]):
-            return self.buffer.set_priorities(batch.indices, self.priorities_of(errors))
-
-    def priorities_of(self, errors: tf.Tensor) -> tf.Tensor:
-        """The `[B]` priorities of samples whose TD errors have these sizes."""
         # A loss that is not finite is reported as such, and must not be blamed on replay.
         errors = tf.where_v2(tf.is_finite(errors), errors, 0.0) + _LEAST_ERROR
-        return errors**self.settings.priority_exponent
+        # The weights must come from the priorities that drew the batch.
+        with tf.control_dependencies([tf.convert_to_tensor(batch.weights)]):
+            priorities = errors**self.settings.priority_exponent
+            return self.buffer.set_priorities(batch.indices, priorities)
 
 
 def needs_frames(settings: ReplaySettings) -> bool:
