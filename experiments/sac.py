@@ -1,4 +1,4 @@
-"""Train soft actor-critic on a Gymnasium environment with bounded continuous actions.
+"""Train soft actor-critic on a Gymnasium environment with bounded continuous or discrete actions.
 
 Example: python -m experiments.sac --flagfile=sac_pendulum.cfg
 """

@@ -11,7 +11,20 @@ from pathlib import Path
 _FOLDER = Path(__file__).parent.parent / "experiments"
 _ALIAS = "_rltk_experiments"
 COMMANDS = {path.stem: path for path in sorted(_FOLDER.glob("[a-z]*.py"))}
-AGENTS = ("dqn", "ppo", "sac", "td3", "ddpg", "actor_critic", "trpo", "impala", "dpiqn")
+AGENTS = (
+    "dqn",
+    "pqn",
+    "r2d2",
+    "ppo",
+    "sac",
+    "tqc",
+    "td3",
+    "ddpg",
+    "actor_critic",
+    "trpo",
+    "impala",
+    "dpiqn",
+)
 TOOLS = ("evaluate", "export", "plot", "sweep")
 
 

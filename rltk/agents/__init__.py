@@ -1,10 +1,12 @@
 """Agents: graph builders that read no flag, open no session and step no environment."""
 
 from rltk.agents.base import Agent, Cadence, Learner, Policy, PolicyStep
+from rltk.agents.batch_memory import require_batch_memory
+from rltk.agents.epochs import bootstrap_values, run_epochs
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.off_policy.base import BoundedPolicy, OffPolicyLearner
-from rltk.agents.off_policy.categorical import CategoricalPolicy
-from rltk.agents.off_policy.critics import Critics
+from rltk.agents.off_policy.categorical import CategoricalPolicy, DiscreteActions
+from rltk.agents.off_policy.critics import Critics, DiscreteCritics
 from rltk.agents.off_policy.deterministic import (
     DDPGAgent,
     DDPGLearner,
@@ -12,7 +14,8 @@ from rltk.agents.off_policy.deterministic import (
     TD3Agent,
     TD3Learner,
 )
-from rltk.agents.off_policy.sac import SACAgent, SACLearner, SACPolicy
+from rltk.agents.off_policy.sac import DiscreteSACLearner, SACAgent, SACLearner, SACPolicy
+from rltk.agents.off_policy.tqc import TQCAgent, TQCLearner
 from rltk.agents.offline.cloning import BCAgent, BCLearner
 from rltk.agents.offline.cql import CQLAgent, CQLLearner
 from rltk.agents.offline.iql import IQLAgent, IQLLearner
@@ -34,13 +37,16 @@ from rltk.agents.on_policy.policy_gradient import (
 from rltk.agents.on_policy.trpo import TRPOAgent
 from rltk.agents.replay_learner import ReplayAgent, ReplayLearner, TDLoss
 from rltk.agents.standard import StandardAgent
-from rltk.agents.updates import adam
+from rltk.agents.updates import adam, prefixed, radam
 from rltk.agents.user_networks import bind_network
 from rltk.agents.value_based.dpiqn import DPIQNAgent
 from rltk.agents.value_based.dpiqn_model import DPIQNExtra, DPIQNModel
 from rltk.agents.value_based.dqn import DQNAgent, DQNLearner
-from rltk.agents.value_based.dqn_model import DQNExtra, DQNModel, DQNOutputs
+from rltk.agents.value_based.dqn_model import DQNExtra, DQNModel, DQNOutputs, masked_discount
 from rltk.agents.value_based.dqn_policy import DQNPolicy
+from rltk.agents.value_based.iqn_model import IQNModel
+from rltk.agents.value_based.pqn import PQNAgent, PQNBatch, PQNLearner, PQNPolicy
+from rltk.agents.value_based.r2d2 import R2D2Agent, R2D2Learner, R2D2Policy
 from rltk.agents.value_based.value_heads import CategoricalHead, QuantileHead
 from rltk.graph import Optimizer, after_running
 
@@ -70,10 +76,14 @@ __all__ = [
     "DQNOutputs",
     "DQNPolicy",
     "DeterministicPolicy",
+    "DiscreteActions",
+    "DiscreteCritics",
+    "DiscreteSACLearner",
     "GradientLearner",
     "IMPALAAgent",
     "IQLAgent",
     "IQLLearner",
+    "IQNModel",
     "Learner",
     "ObservationEncoder",
     "OffPolicyLearner",
@@ -82,10 +92,17 @@ __all__ = [
     "Optimizer",
     "PPOAgent",
     "PPOLearner",
+    "PQNAgent",
+    "PQNBatch",
+    "PQNLearner",
+    "PQNPolicy",
     "Policy",
     "PolicyStep",
     "Prediction",
     "QuantileHead",
+    "R2D2Agent",
+    "R2D2Learner",
+    "R2D2Policy",
     "ReplayAgent",
     "ReplayLearner",
     "RolloutBatch",
@@ -98,9 +115,17 @@ __all__ = [
     "TD3BCLearner",
     "TD3Learner",
     "TDLoss",
+    "TQCAgent",
+    "TQCLearner",
     "TRPOAgent",
     "TrainingExtra",
     "adam",
     "after_running",
     "bind_network",
+    "bootstrap_values",
+    "masked_discount",
+    "prefixed",
+    "radam",
+    "require_batch_memory",
+    "run_epochs",
 ]

@@ -85,10 +85,11 @@ class ReplayAgent(StandardAgent[SettingsType]):
         if settings.hindsight != "none":
             return self._make_hindsight_source(spec, step, num_envs)
         has_images = any(part.shape.rank > 1 for part in leaves(spec.timestep().observation))
+        reads_masks = self.reads_action_masks or getattr(settings, "munchausen", False)
         if (
             needs_frames(settings)
             or (has_images and getattr(settings, "frame_replay", True))
-            or (spec.masked and self.reads_action_masks)
+            or (spec.masked and reads_masks)
         ):
             return FrameSource(settings, spec.transition(), num_envs, step, self.actors)
         # For small vectors, storing each observation twice is the faster way.

@@ -7,13 +7,13 @@ from rltk.envs.classic import Acrobot, CartPole, MountainCar, Pendulum
 from rltk.envs.columns import Columns
 from rltk.envs.finite import FiniteWorld
 from rltk.envs.goals import GoalRules
-from rltk.envs.memory import Recall
+from rltk.envs.memory import PositionOnlyCartPole, Recall
 from rltk.envs.previous import PreviousStep
 from rltk.envs.pucks import Pucks
 from rltk.envs.registry import TWINS, register_graph_envs
 from rltk.envs.soccer import Soccer, SoccerState
 from rltk.envs.source import EnvSource
-from rltk.envs.spaces import EnvSpec, encode_observation, placeholders
+from rltk.envs.spaces import EnvSpec, encode_observation, placeholders, row_specs
 from rltk.envs.stepping import Stepped, reset_graph_env, step_graph_env
 
 register_graph_envs()
@@ -33,6 +33,7 @@ __all__ = [
     "GymnasiumAdapter",
     "MountainCar",
     "Pendulum",
+    "PositionOnlyCartPole",
     "PreviousStep",
     "Pucks",
     "Recall",
@@ -42,5 +43,6 @@ __all__ = [
     "encode_observation",
     "placeholders",
     "reset_graph_env",
+    "row_specs",
     "step_graph_env",
 ]

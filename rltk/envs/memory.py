@@ -1,9 +1,10 @@
-"""A task that no policy without memory can solve."""
+"""Tasks that no policy without memory can solve."""
 
 import tensorflow.compat.v1 as tf
 from gymnasium import spaces
 
 from rltk.envs.base import EnvStep, GraphEnv
+from rltk.envs.classic import CartPole
 
 
 class Recall(GraphEnv):
@@ -35,3 +36,21 @@ class Recall(GraphEnv):
 
     def is_success(self, step: EnvStep) -> tf.Tensor:
         return step.reward > 0
+
+
+class PositionOnlyCartPole(CartPole):
+    """`CartPole` that shows the cart's position and the pole's angle, but neither velocity."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        whole = self.observation_space
+        assert isinstance(whole, spaces.Box)
+        self.observation_space = spaces.Box(whole.low[::2], whole.high[::2])
+
+    def reset(self, key: tf.Tensor, batch_size: int = 1) -> tuple[tf.Tensor, tf.Tensor]:
+        state, observation = super().reset(key, batch_size)
+        return state, observation[:, ::2]
+
+    def step(self, state: tf.Tensor, action: tf.Tensor, key: tf.Tensor) -> EnvStep:
+        step = super().step(state, action, key)
+        return step._replace(observation=step.observation[:, ::2])

@@ -12,6 +12,7 @@ from rltk.graph.gradients import (
 )
 from rltk.graph.indexing import batched_index, where_rows
 from rltk.graph.keys import as_key, fold_in, make_key, split_key
+from rltk.graph.nests import map_leaves
 from rltk.graph.optimizer import Optimizer, after_running
 from rltk.graph.schedules import schedule
 from rltk.graph.shapes import best_effort_shape
@@ -50,6 +51,7 @@ __all__ = [
     "fold_in",
     "freeze_collection",
     "make_key",
+    "map_leaves",
     "maybe_freeze_updates",
     "moving_average",
     "moving_summary",

@@ -20,6 +20,7 @@ from rltk.losses.distributional import (
     categorical_td_learning,
     quantile_q_learning,
     quantile_regression,
+    truncated_quantile_td_learning,
 )
 from rltk.losses.meta import MAMLExtra, maml
 from rltk.losses.offline import (
@@ -46,6 +47,8 @@ from rltk.losses.policy_gradients import (
     reinforce,
 )
 from rltk.losses.regression import huber
+from rltk.losses.rescaled import rescaled_n_step_q_learning
+from rltk.losses.soft import discrete_sac_actor, munchausen_q_learning
 from rltk.losses.state_values import qv_max, td_lambda, td_learning
 from rltk.losses.temporal import TDExtra
 from rltk.losses.traces import RetraceExtra, q_lambda, retrace, retrace_core, sarsa_lambda
@@ -73,6 +76,7 @@ __all__ = [
     "categorical_q_learning",
     "categorical_td_learning",
     "conservative_penalty",
+    "discrete_sac_actor",
     "double_q_learning",
     "dpg",
     "expected_sarsa",
@@ -80,6 +84,7 @@ __all__ = [
     "huber",
     "impala",
     "maml",
+    "munchausen_q_learning",
     "persistent_q_learning",
     "pixel_control",
     "pixel_control_rewards",
@@ -93,6 +98,7 @@ __all__ = [
     "qv_learning",
     "qv_max",
     "reinforce",
+    "rescaled_n_step_q_learning",
     "retrace",
     "retrace_core",
     "sarsa",
@@ -100,4 +106,5 @@ __all__ = [
     "td3_bc",
     "td_lambda",
     "td_learning",
+    "truncated_quantile_td_learning",
 ]

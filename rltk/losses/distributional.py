@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from rltk.graph import ArgumentChecker, LossOutput, checked_arguments
+from rltk.graph import ArgumentChecker, LossOutput, best_effort_shape, checked_arguments
 from rltk.graph.gradients import clip_or_nan
 from rltk.graph.indexing import pick
 from rltk.graph.types import TensorLike
@@ -168,6 +168,51 @@ def quantile_q_learning(
         return _quantile_loss(check, taken, samples, levels, huber_delta)
 
 
+def truncated_quantile_td_learning(
+    quantiles: TensorLike,
+    reward: TensorLike,
+    discount: TensorLike,
+    next_quantiles: TensorLike,
+    dropped: TensorLike = 2,
+    *,
+    huber_delta: TensorLike = 1.0,
+    name: str | None = None,
+) -> LossOutput:
+    """The critics' loss in TQC (Kuznetsov et al., 2020), which curbs overestimation.
+
+    All the critics' next quantiles are pooled, and the highest are dropped. Every critic then
+    learns the rest by `quantile_regression`, averaged over the critics and their quantiles.
+
+    Args:
+        quantiles: `[B, C, N]` from `C` critics; the only argument that gets a gradient.
+        reward: `[B]`.
+        discount: `[B]`; gamma times (1 - terminated).
+        next_quantiles: `[B, C, N]` from the target critics, with any entropy bonus added.
+        dropped: How many to drop for each critic; less than `N`.
+        huber_delta: As in `quantile_regression`.
+        name: Name scope.
+
+    Returns:
+        The `[B]` loss, and a `DistributionExtra` with the `[B, C * (N - dropped)]` target samples.
+    """
+    with checked_arguments("truncated_quantile_td_learning", name, widen=True) as check:
+        quantiles = check.floats("quantiles", quantiles, "B C N")
+        next_quantiles = check.floats("next_quantiles", next_quantiles, "B C N")
+        rows, critics, count = best_effort_shape(quantiles, 3)
+        most = {"maximum": count - 1} if isinstance(count, int) else {}
+        dropped = tf.cast(check.integers("dropped", dropped, "", minimum=0, **most), tf.int32)
+        pooled = tf.reshape(next_quantiles, [rows, critics * count])
+        lowest = -tf.nn.top_k(-pooled, critics * (count - dropped)).values
+        # A NaN could otherwise be among those dropped.
+        lowest = nan_unless(~tf.reduce_any(tf.is_nan(pooled), 1, keepdims=True), lowest)
+        samples = tf.stop_gradient(one_step_target(check, reward, discount, lowest))
+        levels = tf.tile(_midpoints(check, count), [critics])
+        terms = _quantile_terms(
+            check, tf.reshape(quantiles, tf.shape(pooled)), samples, levels, huber_delta
+        )
+        return check.narrow(LossOutput(tf.reduce_mean(terms, 1), DistributionExtra(samples)))
+
+
 def _taken_distribution(
     check: ArgumentChecker, argument: str, distributions: TensorLike, action: TensorLike
 ) -> tf.Tensor:
@@ -220,11 +265,26 @@ def _quantile_loss(
     huber_delta: TensorLike,
 ) -> LossOutput:
     if levels is None:
-        count = tf.shape(quantiles)[1]
-        levels = tf.cast(2 * tf.range(count) + 1, check.dtype) / tf.cast(2 * count, check.dtype)
+        levels = _midpoints(check, tf.shape(quantiles)[1])
     else:
         levels = tf.stop_gradient(check.floats("levels", levels, "B N", minimum=0, maximum=1))
     samples = tf.stop_gradient(samples)
+    loss = tf.reduce_sum(_quantile_terms(check, quantiles, samples, levels, huber_delta), 1)
+    return check.narrow(LossOutput(loss, DistributionExtra(samples)))
+
+
+def _midpoints(check: ArgumentChecker, count: TensorLike) -> tf.Tensor:
+    return tf.cast(2 * tf.range(count) + 1, check.dtype) / tf.cast(2 * count, check.dtype)
+
+
+def _quantile_terms(
+    check: ArgumentChecker,
+    quantiles: tf.Tensor,
+    samples: tf.Tensor,
+    levels: tf.Tensor,
+    huber_delta: TensorLike,
+) -> tf.Tensor:
+    """Each of the `[B, N]` `quantiles`' mean loss over the `[B, M]` `samples`."""
     errors = samples[:, None, :] - quantiles[:, :, None]
     if huber_delta is None:
         sizes = tf.abs(errors)
@@ -232,5 +292,4 @@ def _quantile_loss(
         huber_delta = check.floats("huber_delta", huber_delta, "", above=0)
         sizes = huber(errors, huber_delta) / huber_delta
     weights = tf.where_v2(errors < 0, 1 - levels[..., None], levels[..., None])
-    loss = tf.reduce_sum(tf.reduce_mean(weights * sizes, 2), 1)
-    return check.narrow(LossOutput(loss, DistributionExtra(samples)))
+    return tf.reduce_mean(weights * sizes, 2)

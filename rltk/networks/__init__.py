@@ -8,7 +8,9 @@ from rltk.networks.network import Network, NetworkOutput, add_metric
 from rltk.networks.noisy import NoisyLinear
 from rltk.networks.normalization import BatchNorm
 from rltk.networks.policy_features import PolicyFeatureNetwork, PolicyFeatureOutput
+from rltk.networks.quantiles import ImplicitQuantileNetwork
 from rltk.networks.recurrent import GRU, LSTM, step_core, unroll
+from rltk.networks.recurrent_q import RecurrentQNetwork
 from rltk.networks.target import TargetNetwork
 from rltk.networks.torsos import FeedForward, with_image_layout
 
@@ -18,6 +20,7 @@ __all__ = [
     "BatchNorm",
     "FeedForward",
     "HeadOutput",
+    "ImplicitQuantileNetwork",
     "LinearHead",
     "MLPHead",
     "Network",
@@ -25,6 +28,7 @@ __all__ = [
     "NoisyLinear",
     "PolicyFeatureNetwork",
     "PolicyFeatureOutput",
+    "RecurrentQNetwork",
     "RunningMoments",
     "TargetNetwork",
     "add_metric",

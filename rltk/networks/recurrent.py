@@ -4,8 +4,9 @@ A core is called as `core(inputs, state) -> (output, state)`, and has `initial_s
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import sonnet as snt
 import tensorflow.compat.v1 as tf
 
@@ -17,14 +18,29 @@ from rltk.graph.types import Nest, TensorLike
 class LSTM(snt.LSTM):
     """Sonnet's LSTM (Hochreiter and Schmidhuber, 1997), made to work with v1 tensor shapes too.
 
-    Its state is a named pair of `hidden` and `cell`, each `[B, hidden_size]`.
+    Its state is a named pair of `hidden` and `cell`, each `[B, hidden_size]`. Given a `timescale`,
+    its units start out remembering for up to that many steps (Tallec and Ollivier, 2018).
     """
 
     def __init__(
-        self, hidden_size: int, *, dtype: tf.DType = tf.float32, name: str = "lstm"
+        self,
+        hidden_size: int,
+        *,
+        dtype: tf.DType = tf.float32,
+        name: str = "lstm",
+        timescale: int = 0,
     ) -> None:
         _check_hidden_size("LSTM", hidden_size)
-        super().__init__(hidden_size, w_i_init=_fan_in_normal, dtype=dtype, name=name)
+        # Sonnet's gates are input, forget, candidate and output.
+        biases = _gate_biases(hidden_size, timescale, (-1, 1, 0, 0))
+        super().__init__(
+            hidden_size,
+            w_i_init=_fan_in_normal,
+            b_init=biases,
+            forget_bias=0.0 if timescale else 1.0,
+            dtype=dtype,
+            name=name,
+        )
 
     def __call__(self, inputs: TensorLike, state: Nest) -> tuple[tf.Tensor, Nest]:
         """The `[B, hidden_size]` output for `inputs` `[B, F]`, and the next state."""
@@ -34,14 +50,23 @@ class LSTM(snt.LSTM):
 class GRU(snt.GRU):
     """Sonnet's GRU (Cho et al., 2014), made to work with v1 tensor shapes too.
 
-    Its state is its last output, `[B, hidden_size]`.
+    Its state is its last output, `[B, hidden_size]`. `timescale` is as for `LSTM`.
     """
 
     def __init__(
-        self, hidden_size: int, *, dtype: tf.DType = tf.float32, name: str = "gru"
+        self,
+        hidden_size: int,
+        *,
+        dtype: tf.DType = tf.float32,
+        name: str = "gru",
+        timescale: int = 0,
     ) -> None:
         _check_hidden_size("GRU", hidden_size)
-        super().__init__(hidden_size, w_i_init=_fan_in_normal, dtype=dtype, name=name)
+        # Sonnet's gates are update, reset and candidate.
+        biases = _gate_biases(hidden_size, timescale, (-1, 0, 0))
+        super().__init__(
+            hidden_size, w_i_init=_fan_in_normal, b_init=biases, dtype=dtype, name=name
+        )
 
     def __call__(self, inputs: TensorLike, state: Nest) -> tuple[tf.Tensor, Nest]:
         """The `[B, hidden_size]` output for `inputs` `[B, F]`, and the next state."""
@@ -110,6 +135,20 @@ def unroll(
         return map_leaves(lambda array: _stacked(array, known_length), outputs), state
 
 
+def run_core(
+    core: snt.RNNCore, features: tf.Tensor, state: Nest, first: tf.Tensor
+) -> tuple[tf.Tensor, Nest]:
+    """`step_core` if `first` is `[B]`, and `unroll` if it is `[T, B]`.
+
+    `features` and the outputs are flat, `[T * B, F]`, as the layers around a core have them.
+    """
+    if first.shape.rank == 1:
+        return step_core(core, features, state, first=first)
+    sequence = tf.reshape(features, tf.concat([tf.shape(first), features.shape.as_list()[1:]], 0))
+    outputs, state = unroll(core, sequence, state, first=first)
+    return tf.reshape(outputs, [-1, *outputs.shape.as_list()[2:]]), state
+
+
 def _step(core: snt.RNNCore, inputs: Nest, state: Nest, first: TensorLike) -> tuple[Nest, Nest]:
     if first is not None:
         batch_size = tf.dimension_value(first.shape[0]) or tf.shape(first)[0]
@@ -155,6 +194,16 @@ def _checked_features(module: str, inputs: TensorLike, dtype: tf.DType) -> tf.Te
     if tf.dimension_value(inputs.shape[1]) is None:
         raise check.error("inputs", "of shape [B, F] with a known F", inputs.shape.as_list())
     return inputs
+
+
+def _gate_biases(
+    size: int, timescale: int, signs: Sequence[int]
+) -> Callable[..., tf.Tensor] | None:
+    """A gate with the bias `log(t)` keeps a unit's value for about `t` steps."""
+    if not timescale:
+        return None
+    biases = np.outer(signs, np.log(np.linspace(1, timescale, size))).ravel()
+    return lambda shape, dtype: tf.constant(biases, dtype)
 
 
 def _fan_in_normal(shape: Sequence[int], dtype: tf.DType) -> tf.Tensor:

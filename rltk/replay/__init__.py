@@ -6,6 +6,7 @@ from rltk.replay.hindsight import HindsightSource
 from rltk.replay.priorities import SumTree, importance_weights
 from rltk.replay.ring import Replay
 from rltk.replay.rollout import Rollout, merge_time
+from rltk.replay.sequences import SequenceBatch, SequenceSource
 from rltk.replay.sources import FrameSource, ReplayBatch, ReplaySource, UniformSource
 
 __all__ = [
@@ -17,6 +18,8 @@ __all__ = [
     "ReplayBatch",
     "ReplaySource",
     "Rollout",
+    "SequenceBatch",
+    "SequenceSource",
     "SumTree",
     "UniformSource",
     "Window",

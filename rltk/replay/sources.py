@@ -192,12 +192,16 @@ class FrameSource(ReplaySource):
         if batch.valid is not None:
             shape = [-1, self._trained_steps]
             errors = _valid_mean(tf.reshape(errors, shape), tf.reshape(batch.valid, shape))
-        # A loss that is not finite is reported as such, and must not be blamed on replay.
-        errors = tf.where_v2(tf.is_finite(errors), errors, 0.0) + _LEAST_ERROR
         # The weights must come from the priorities that drew the batch.
         with tf.control_dependencies([tf.convert_to_tensor(batch.weights)]):
-            priorities = errors**self.settings.priority_exponent
+            priorities = priorities_of(errors, self.settings.priority_exponent)
             return self.buffer.set_priorities(batch.indices, priorities)
+
+
+def priorities_of(errors: tf.Tensor, exponent: float) -> tf.Tensor:
+    """Priorities above 0, from the sizes of TD errors."""
+    # A loss that is not finite is reported as such, and must not be blamed on replay.
+    return (tf.where_v2(tf.is_finite(errors), errors, 0.0) + _LEAST_ERROR) ** exponent
 
 
 def needs_frames(settings: ReplaySettings) -> bool:

@@ -13,20 +13,31 @@ from rltk.returns.multistep import (
     lambda_returns,
     n_step_returns,
 )
+from rltk.returns.munchausen import MunchausenRewards, munchausen_rewards
 from rltk.returns.off_policy import VTraceReturns, retrace, vtrace
-from rltk.returns.scaling import clip_rewards, normalize, squash_rewards
+from rltk.returns.scaling import (
+    clip_rewards,
+    normalize,
+    rescale_values,
+    squash_rewards,
+    unscale_values,
+)
 
 __all__ = [
     "Advantages",
+    "MunchausenRewards",
     "VTraceReturns",
     "clip_rewards",
     "discounted_returns",
     "discounted_sum",
     "generalized_advantages",
     "lambda_returns",
+    "munchausen_rewards",
     "n_step_returns",
     "normalize",
+    "rescale_values",
     "retrace",
     "squash_rewards",
+    "unscale_values",
     "vtrace",
 ]

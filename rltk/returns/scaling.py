@@ -1,4 +1,4 @@
-"""Bringing rewards and advantages to a steady scale."""
+"""Bringing rewards, values and advantages to a steady scale."""
 
 import tensorflow.compat.v1 as tf
 
@@ -59,3 +59,31 @@ def squash_rewards(
         negative_scale = check.floats("negative_scale", negative_scale, "", minimum=0)
         squashed = limit * tf.tanh(rewards / limit)
         return tf.where_v2(rewards < 0, negative_scale * squashed, squashed)
+
+
+def rescale_values(
+    values: TensorLike, epsilon: TensorLike = 1e-3, *, name: str | None = None
+) -> tf.Tensor:
+    """`sign(x) * (sqrt(abs(x) + 1) - 1) + epsilon * x`, of any shape (Pohlen et al., 2018).
+
+    A network that learns these in place of the values needs no clipping of rewards.
+    """
+    with checked_arguments("rescale_values", name, widen=True) as check:
+        values = check.floats("values", values, "...")
+        epsilon = check.floats("epsilon", epsilon, "", minimum=0)
+        # The same function, in a form that keeps small values and has the right slope at 0.
+        return check.narrow(values / (tf.sqrt(tf.abs(values) + 1) + 1) + epsilon * values)
+
+
+def unscale_values(
+    values: TensorLike, epsilon: TensorLike = 1e-3, *, name: str | None = None
+) -> tf.Tensor:
+    """The inverse of `rescale_values`."""
+    with checked_arguments("unscale_values", name, widen=True) as check:
+        values = check.floats("values", values, "...")
+        epsilon = check.floats("epsilon", epsilon, "", minimum=0)
+        # `root`, which is sign(x) * (sqrt(abs(x) + 1) - 1), solves a quadratic equation. This form
+        # of its solution subtracts nothing, so it is exact in float32.
+        slope = 1 + 2 * epsilon
+        root = 2 * values / (slope + tf.sqrt(slope * slope + 4 * epsilon * tf.abs(values)))
+        return check.narrow(root * (tf.abs(root) + 2))

@@ -12,6 +12,7 @@ from rltk.settings.actor_critic import (
     PPOSettings,
     SACSettings,
     TD3Settings,
+    TQCSettings,
     TRPOSettings,
 )
 from rltk.settings.base import Settings, setting
@@ -24,6 +25,8 @@ from rltk.settings.flags import flags_parser, parse_flags
 from rltk.settings.learning import LearningSettings, NetworkSettings, ReplaySettings
 from rltk.settings.loading import load_callable
 from rltk.settings.offline import BCSettings, CQLSettings, IQLSettings, TD3BCSettings
+from rltk.settings.pqn import PQNSettings
+from rltk.settings.r2d2 import R2D2Settings, SequenceReplaySettings
 from rltk.settings.runs import (
     AgentSettings,
     ControlSettings,
@@ -52,14 +55,18 @@ __all__ = [
     "NetworkSettings",
     "OnPolicySettings",
     "PPOSettings",
+    "PQNSettings",
+    "R2D2Settings",
     "ReplaySettings",
     "RunSettings",
     "SACSettings",
     "Schedule",
+    "SequenceReplaySettings",
     "Settings",
     "SweepSettings",
     "TD3BCSettings",
     "TD3Settings",
+    "TQCSettings",
     "TRPOSettings",
     "define_flags",
     "flags_parser",

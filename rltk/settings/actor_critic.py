@@ -221,8 +221,8 @@ class OffPolicySettings(ReplaySettings, batch_size=256, train_every=1, max_grad_
     )
 
 
-class SACSettings(OffPolicySettings):
-    """SAC."""
+class SoftSettings(OffPolicySettings):
+    """What every actor-critic with an entropy bonus in its values has."""
 
     temperature: float = setting(1.0, "First weight of the entropy bonus.", above=0)
     learn_temperature: bool = setting(True, "Adjust it to hold the entropy at the target.")
@@ -231,6 +231,39 @@ class SACSettings(OffPolicySettings):
         "Entropy to aim for in each action dimension, scaled to [-1, 1].",
         needs="learn_temperature=true",
     )
+
+
+class SACSettings(SoftSettings):
+    """SAC."""
+
+    target_entropy_share: float = setting(
+        0.5,
+        "For Discrete actions, the entropy to aim for, as a share of the most that is possible.",
+        minimum=0,
+        maximum=1,
+        needs="learn_temperature=true",
+        before=0.5,
+    )
+
+
+class TQCSettings(SoftSettings):
+    """TQC."""
+
+    critics: int = setting(2, "How many critics.", minimum=1, maximum=64)
+    quantiles: int = setting(25, "Quantiles that each one gives.", minimum=1, maximum=1024)
+    dropped_quantiles: int = setting(
+        2,
+        "The highest target quantiles to drop, for each critic; more is more cautious.",
+        minimum=0,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dropped_quantiles >= self.quantiles:
+            raise UserError(
+                f"--dropped_quantiles={self.dropped_quantiles} must be below "
+                f"--quantiles={self.quantiles}"
+            )
 
 
 class DDPGSettings(OffPolicySettings):

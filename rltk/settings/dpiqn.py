@@ -56,6 +56,8 @@ class DPIQNSettings(DQNSettings, history=4, batch_size=32):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.head == "iqn":
+            raise UserError("--head=iqn is for the dqn command; here, use --head=quantile")
         if self.is_recurrent and self.history > _LONGEST_WINDOW:
             raise UserError(
                 f"--method={self.method} takes a --history of {_LONGEST_WINDOW} at most"

@@ -106,6 +106,27 @@ CASES = [
         together(step, actions("action"), floats("quantiles next_quantiles", ACTIONS, 4)),
         {"huber_delta": 1.0},
     ),
+    Case(
+        losses.truncated_quantile_td_learning,
+        together(step, floats("quantiles next_quantiles", 2, 4)),
+        {"dropped": 1},
+    ),
+    Case(
+        losses.munchausen_q_learning,
+        together(step, actions("action"), floats("q next_q target_q", ACTIONS)),
+        {"temperature": 0.5},
+    ),
+    Case(losses.discrete_sac_actor, floats("logits q", ACTIONS), {"temperature": 0.5}),
+    Case(
+        losses.rescaled_n_step_q_learning,
+        together(
+            floats("q next_q next_q_selector", ACTIONS, lead=T),
+            actions("actions", T),
+            floats("rewards", lead=T),
+            chances("discounts", lead=T),
+        ),
+        {"n": 2},
+    ),
     Case(losses.behavior_cloning, together(floats("policy", ACTIONS), actions("actions"))),
     Case(losses.action_regression, floats("predicted action", ACTIONS)),
     Case(losses.td3_bc, together(floats("q"), floats("predicted action", ACTIONS))),

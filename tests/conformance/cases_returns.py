@@ -16,7 +16,19 @@ def rewards(rng, batch):
     return {"rewards": 3 * rng.normal(size=batch)}
 
 
+def values(rng, batch):
+    return {"values": 3 * rng.normal(size=batch)}
+
+
+def soft_step(rng, batch):
+    step = {"action": rng.integers(0, 3, batch), "discount": rng.uniform(size=batch)}
+    return step | normals(rng, batch, "reward") | normals(rng, (batch, 3), "target_q next_q")
+
+
 CASES = [
+    Case(returns.munchausen_rewards, soft_step, {"temperature": 0.5}),
+    Case(returns.rescale_values, values, any_rank=("values",)),
+    Case(returns.unscale_values, values, any_rank=("values",)),
     Case(returns.discounted_returns, bootstrapped),
     Case(returns.discounted_sum, running_sum),
     Case(

@@ -27,6 +27,7 @@ NOT_BUILDERS = {
     "graph.fisher_product",
     "graph.freeze_collection",
     "graph.make_key",
+    "graph.map_leaves",
     "graph.maybe_freeze_updates",
     "graph.moving_average",
     "graph.moving_summary",

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from rltk.agents import Critics
+from rltk.agents import Critics, DiscreteCritics
 from rltk.networks import FeedForward
 from rltk.runs.checkpoints import VariableStore
 from tests.support import Bandit, assert_same_state, exported_policy, result_of, saved_state
@@ -17,6 +17,11 @@ ROLLOUT = "--num_envs=2 --rollout_length=4"
 EPOCHS = "--num_envs=2 --rollout_length=16 --epochs=4 --minibatches=2"
 AGENTS = {
     "dqn": f"dqn {REPLAY} --target_every=20",
+    "munchausen": f"dqn {REPLAY} --target_every=20 --munchausen --munchausen_temperature=0.003",
+    "iqn": f"dqn {REPLAY} --target_every=20 --head=iqn --atoms=4 --iqn_width=16 --dueling",
+    "pqn": f"pqn {EPOCHS} --epsilon=0.3 --optimizer=adam --q_lambda=0.3",
+    "r2d2": f"r2d2 {REPLAY} --num_envs=2 --features=8 --burn_in=1 --trace_length=4"
+    " --target_period=10",
     "reinforce": f"actor_critic --method=reinforce {ROLLOUT}",
     "td": f"actor_critic --method=td {ROLLOUT}",
     "a2c": f"actor_critic --method=a2c {ROLLOUT} --head=mlp",
@@ -26,6 +31,8 @@ AGENTS = {
     "trpo": f"trpo {EPOCHS}",
     "npg": f"trpo --method=npg {EPOCHS}",
     "sac": f"sac {REPLAY} --target_tau=0.1 --temperature=0.001",
+    "discrete sac": f"sac {REPLAY} --target_tau=0.1 --temperature=0.001",
+    "tqc": f"tqc {REPLAY} --target_tau=0.1 --temperature=0.001 --quantiles=5 --dropped_quantiles=1",
     "td3": f"td3 {REPLAY} --target_tau=0.1",
     "ddpg": f"ddpg {REPLAY} --target_tau=0.1",
 }
@@ -35,11 +42,10 @@ every_agent = pytest.mark.parametrize(
     "agent",
     [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in AGENTS],
 )
-CONTINUOUS_ONLY = ("sac", "td3", "ddpg")
+BOX_CRITICS = ("sac", "tqc", "td3", "ddpg")
+VALUE_BASED = ("dqn", "munchausen", "iqn", "pqn", "r2d2")
 # Between them, the agents cover every kind of action.
-ACTIONS = dict.fromkeys(AGENTS, "discrete") | dict.fromkeys(
-    (*CONTINUOUS_ONLY, "a2c", "trpo"), "box"
-)
+ACTIONS = dict.fromkeys(AGENTS, "discrete") | dict.fromkeys((*BOX_CRITICS, "a2c", "trpo"), "box")
 ACTIONS |= {"ppo": "multi", "npg": "multi"}
 # On Noise alone, which takes any action.
 COMPOSITE = {"recurrent ppo": "mixed", "impala": "mixed", "trpo": "mixed", "td": "binary"}
@@ -53,18 +59,24 @@ def run(agent, folder, env, actions, *flags):
 
 
 def exported_outputs(agent, policy, observation, **inputs):
-    if agent == "recurrent ppo":
-        rows = len(observation)
-        inputs |= {"first": tf.ones([rows], tf.bool), "state": tf.ones([rows, 8])}
+    rows = len(observation)
+    # Each row starts an episode, so any state will do.
+    for name, spec in policy.structured_input_signature[1].items():
+        if name == "first" or name.startswith("state"):
+            inputs[name] = tf.ones([rows, *spec.shape[1:]], spec.dtype)
     return policy(observation=tf.constant(observation), **inputs)
 
 
 def learned_values(agent, folder, observation, outputs):
-    if agent not in CONTINUOUS_ONLY:
-        return outputs["q_values"].max(1) if agent == "dqn" else outputs["value"]
+    if agent not in (*BOX_CRITICS, "discrete sac"):
+        return outputs["q_values"].max(1) if agent in VALUE_BASED else outputs["value"]
     with tf.Graph().as_default(), tf.Session() as session:
-        critics = Critics(lambda x, size: FeedForward(size, [16])(x), count=1)
-        [value] = critics.values(tf.constant((observation - 100) / 10), tf.zeros([3, 2]))
+        kind, action = Critics, tf.zeros([3, 2])
+        if agent == "discrete sac":
+            kind, action = DiscreteCritics, None
+        sizes = {"tqc": 5, "discrete sac": 3}
+        critics = kind(lambda x, size: FeedForward(size, [16])(x), 1, outputs=sizes.get(agent))
+        [value] = critics.values(tf.constant((observation - 100) / 10), action)
         VariableStore(tf.global_variables()).write(session, saved_state(folder))
         return session.run(value)
 
@@ -108,11 +120,11 @@ def test_host_runs_resume_and_find_the_best_allowed_action(agent, tmp_path, caps
 @pytest.mark.parametrize("agent", AGENTS)
 def test_unsupported_spaces_are_refused_by_name(agent, tmp_path, capsys):
     refused = {"integers": "int32"}
-    if agent in ("dqn", *CONTINUOUS_ONLY):
+    if agent in (*VALUE_BASED, *BOX_CRITICS, "discrete sac"):
         refused |= {"binary": "MultiBinary", "mixed": "Dict"}
-    if agent in CONTINUOUS_ONLY:
-        refused |= {"discrete": "Discrete", "unbounded": "inf"}
-    if agent == "dqn":
+    if agent in BOX_CRITICS:
+        refused |= {"unbounded": "inf"} | ({} if agent == "sac" else {"discrete": "Discrete"})
+    if agent in VALUE_BASED:
         refused |= {"multi": "MultiDiscrete", "box": "Box"}
     for actions, name in refused.items():
         assert run(agent, tmp_path / "run", "Noise", actions) == 2

@@ -4,6 +4,7 @@ import tensorflow.compat.v1 as tf
 from numpy.testing import assert_allclose
 
 from rltk import losses
+from tests.losses.support import evaluate
 
 ATOMS = np.array([0.0, 1.0, 3.0])
 PROBS = np.array([0.2, 0.3, 0.5])
@@ -79,3 +80,29 @@ def test_quantile_q_learning(selector, target):
     loss, extra = losses.quantile_q_learning(*arguments, next_q_selector=selector)
     assert_allclose(extra.target, [target])
     assert_allclose(loss, losses.quantile_regression([[0, 2]], [target]).loss)
+
+
+def test_truncated_quantiles_by_hand(session):
+    # The pool keeps 0 and 2, both from one critic, so the targets are 1 and 2.
+    arguments = [[[0.0, 0], [3, 3]]], [1.0], [0.5], [[[9.0, 7], [2, 0]]]
+    loss, gradient, *rest = evaluate(
+        session, losses.truncated_quantile_td_learning, *arguments, dropped=1
+    )
+    np.testing.assert_allclose(loss, [0.5])
+    np.testing.assert_allclose(gradient, np.array([[[-1, -3], [3, 1]]]) / 16)
+    assert rest == [None] * 3
+
+
+def test_truncated_quantiles_match_a_naive_mean_and_keep_nan(session):
+    rng = np.random.default_rng(0)
+    (quantiles, following), reward = rng.normal(size=(2, 8, 3, 5)), rng.normal(size=8)
+    discount = np.array([0.9, 0] * 4)
+    targets = reward[:, None] + discount[:, None] * np.sort(following.reshape(8, 15))[:, :9]
+    errors = targets[:, None, None] - quantiles[..., None]
+    sizes = np.where(abs(errors) < 1, errors**2 / 2, abs(errors) - 0.5)
+    expected = (abs((np.arange(5)[:, None] + 0.5) / 5 - (errors < 0)) * sizes).mean((1, 2, 3))
+    following[0, 0, 0] = expected[0] = np.nan
+    loss, _ = losses.truncated_quantile_td_learning(quantiles, reward, discount, following)
+    np.testing.assert_allclose(session.run(loss), expected, 1e-9)
+    with pytest.raises(ValueError, match="dropped"):
+        losses.truncated_quantile_td_learning(quantiles, reward, discount, following, 5)

@@ -36,11 +36,15 @@ FLAGS = {
     "paint": "--data=pictures --image_size=8 --actor_width=4 --brush=disc --strokes_per_step=1"
     " --episode_length=1 --num_envs=8 --batch_size=2 --replay_size=8",
     "ppo": f"{_ROLLOUT} --epochs=1 --minibatches=2 --normalize_observations",
+    "pqn": f"{_ROLLOUT} --epochs=1 --minibatches=2 --driver=host",
+    "r2d2": f"{_REPLAY} --num_envs=1 --train_every=2 --features=4 --burn_in=1 --trace_length=2"
+    " --driver=host",
     "sac": _HOST_PENDULUM,
     "seqgan": "--data=text.txt --hidden=2 --embedding=2 --length=3 --batch_size=2 --rollouts=1"
     " --likelihood_steps=2 --discriminator_steps=2",
     "swarm": "--walkers=4 --horizon=3 --eval_episodes=9 --nogif --driver=host",
     "td3": _HOST_PENDULUM,
+    "tqc": f"{_HOST_PENDULUM} --quantiles=3",
     "trpo": f"{_ROLLOUT} --epochs=1 --minibatches=1 --driver=host",
     "vq": "--data=pictures --patch_size=4 --hidden=4 --codebook_size=4 --batch_size=4",
 }

@@ -90,7 +90,7 @@ class OffPolicyLearner(ReplayLearner):
         step: tf.Variable,
     ) -> None:
         super().__init__(settings, policy, source, step)
-        self.critics = Critics(policy.network, self.num_critics)
+        self.critics = self.make_critics()
         # Training passes make the variables that only training uses.
         advice, key = "lower --batch_size, the network's widths or --n_step", make_key(0)
         with freeze_collection(tf.GraphKeys.UPDATE_OPS), require_batch_memory(advice):
@@ -102,6 +102,10 @@ class OffPolicyLearner(ReplayLearner):
         self._critic_optimizer = adam(
             self.critics.trainable_variables, settings, step, factor=settings.critic_rate_factor
         )
+
+    def make_critics(self) -> Critics:
+        """Builds the critics, on the policy's kind of network."""
+        return Critics(self.policy.network, self.num_critics)
 
     @abc.abstractmethod
     def next_value(self, observation: Nest, key: TensorLike) -> tf.Tensor:
@@ -115,7 +119,10 @@ class OffPolicyLearner(ReplayLearner):
 
     def critic_loss(self, batch: ReplayBatch, values: list[tf.Tensor], key: TensorLike) -> TDLoss:
         """Each row's loss, before weighting, from each critic's `[B]` `values` of its action."""
-        next_value = self.next_value(batch.next_observation, key)
+        return self.td_loss(batch, values, self.next_value(batch.next_observation, key))
+
+    def td_loss(self, batch: ReplayBatch, values: list[tf.Tensor], next_value: tf.Tensor) -> TDLoss:
+        """The critics' summed squared errors, for a target that bootstraps from `next_value`."""
         terms = [losses.td_learning(q, batch.reward, batch.discount, next_value) for q in values]
         error = tf.add_n([tf.abs(term.extra.td_error) for term in terms]) / len(terms)
         return TDLoss(tf.add_n([term.loss for term in terms]), error)

@@ -1,10 +1,10 @@
-"""Action-value networks and their targets, for continuous actions."""
+"""Action-value networks and their targets."""
 
 import tensorflow.compat.v1 as tf
 
 from rltk import losses
 from rltk.agents.user_networks import NetworkFactory, bind_network
-from rltk.graph import LossOutput, update_target
+from rltk.graph import LossOutput, batched_index, update_target
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import Network, NetworkOutput, TargetNetwork
 
@@ -17,11 +17,22 @@ class Critics:
             other observation as the pair `(observation, action)`.
         count: How many independent critics.
         name: Variable scope.
+        outputs: If given, each critic gives `[B, outputs]`, such as quantiles, in place of `[B]`.
     """
 
-    def __init__(self, network: NetworkFactory, count: int = 2, name: str = "critics") -> None:
+    def __init__(
+        self,
+        network: NetworkFactory,
+        count: int = 2,
+        name: str = "critics",
+        *,
+        outputs: int | None = None,
+    ) -> None:
+        self._outputs = outputs
         with tf.variable_scope(None, name, auxiliary_name_scope=False):
-            self._online = [Network(bind_network(network, 1), f"online_{i}") for i in range(count)]
+            self._online = [
+                Network(bind_network(network, outputs or 1), f"online_{i}") for i in range(count)
+            ]
             self._targets = [TargetNetwork(q, f"target_{i}") for i, q in enumerate(self._online)]
 
     @property
@@ -33,14 +44,15 @@ class Critics:
         self, observation: Nest, action: tf.Tensor, *, key: TensorLike = None
     ) -> list[tf.Tensor]:
         """Each online critic's `[B]` values of actions `[B, A]`."""
-        return [q(_joined(observation, action), key=key)[:, 0] for q in self._online]
+        inputs = self._inputs(observation, action)
+        return [self._read(q(inputs, key=key), action) for q in self._online]
 
     def target_values(
         self, observation: Nest, action: tf.Tensor, *, key: TensorLike = None
     ) -> list[tf.Tensor]:
         """Each target critic's `[B]` values. Call an online critic first."""
-        inputs = _joined(observation, action)
-        return [tf.squeeze(q(inputs, key=key), 1) for q in self._targets]
+        inputs = self._inputs(observation, action)
+        return [self._read(q(inputs, key=key), action) for q in self._targets]
 
     def target_value(
         self, observation: Nest, action: tf.Tensor, *, key: TensorLike = None
@@ -52,9 +64,9 @@ class Critics:
         self, observation: Nest, action: tf.Tensor, *, key: TensorLike = None
     ) -> NetworkOutput:
         """`values` for learning, with every critic's losses and updates and the first's metrics."""
-        outputs = [q.train(_joined(observation, action), key=key) for q in self._online]
+        outputs = [q.train(self._inputs(observation, action), key=key) for q in self._online]
         return NetworkOutput(
-            value=[output.value[:, 0] for output in outputs],
+            value=[self._read(output.value, action) for output in outputs],
             losses=[loss for output in outputs for loss in output.losses],
             updates=[update for output in outputs for update in output.updates],
             metrics=outputs[0].metrics,
@@ -81,8 +93,23 @@ class Critics:
         pairs = zip(self._targets, self._online, strict=True)
         return tf.group([update_target(target.variables, q.variables, tau) for target, q in pairs])
 
+    def _inputs(self, observation: Nest, action: tf.Tensor) -> Nest:
+        if tf.is_tensor(observation) and observation.shape.rank == 2:
+            return tf.concat([observation, action], 1)
+        return observation, action
 
-def _joined(observation: Nest, action: tf.Tensor) -> Nest:
-    if tf.is_tensor(observation) and observation.shape.rank == 2:
-        return tf.concat([observation, action], 1)
-    return observation, action
+    def _read(self, output: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
+        return output if self._outputs else tf.squeeze(output, 1)
+
+
+class DiscreteCritics(Critics):
+    """`Critics` whose networks see only the observation, and have `outputs` Discrete actions.
+
+    An action is an integer `[B]`, from 0. `None` in its place gives all the values, `[B, A]`.
+    """
+
+    def _inputs(self, observation: Nest, action: tf.Tensor) -> Nest:
+        return observation
+
+    def _read(self, output: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
+        return output if action is None else batched_index(output, action)

@@ -14,6 +14,7 @@ from rltk.graph import LossOutput, split_key
 from rltk.graph.nests import as_tensors
 from rltk.graph.types import Nest, TensorLike
 from rltk.networks import HeadOutput, NetworkOutput
+from rltk.networks.recurrent import run_core
 from rltk.networks.torsos import with_output_scale
 from rltk.settings.actor_critic import OnPolicySettings
 
@@ -187,20 +188,12 @@ class _SharedNetwork:
     ) -> tuple[HeadOutput, Nest]:
         features = tf.nn.relu(self._torso(observation, is_training, key))
         if self.core:
-            features, state = self._remember(features, first, state)
+            if first is None:
+                raise ValueError("ActorCriticModel: a recurrent core needs `first` and `state`")
+            features, state = run_core(self.core, features, state, first)
         detached = self._settings.detached_names()
         auxiliary = {
             name: classify(tf.stop_gradient(features) if name in detached else features)
             for name, classify in self._classifiers.items()
         }
         return self._head(features, auxiliary), state
-
-    def _remember(self, features: tf.Tensor, first: tf.Tensor, state: Nest) -> tuple[Any, Nest]:
-        if first is None:
-            raise ValueError("ActorCriticModel: a recurrent core needs `first` and `state`")
-        if first.shape.rank == 1:
-            return networks.step_core(self.core, features, state, first=first)
-        width = self._settings.features
-        sequence = tf.reshape(features, tf.concat([tf.shape(first), [width]], 0))
-        outputs, state = networks.unroll(self.core, sequence, state, first=first)
-        return tf.reshape(outputs, [-1, width]), state

@@ -2,13 +2,14 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import tensorflow.compat.v1 as tf
 
 from rltk import returns
 from rltk.agents.base import Cadence, Learner, Metrics, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
+from rltk.agents.epochs import bootstrap_values, run_epochs
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.on_policy.actor_critic_model import ActorCriticModel, Prediction
 from rltk.agents.on_policy.reward_scaling import RewardScaler
@@ -20,23 +21,17 @@ from rltk.graph import (
     TimeStep,
     Transition,
     after_running,
-    fold_in,
     freeze_collection,
     make_key,
     split_key,
 )
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
-from rltk.memory import require_memory
 from rltk.networks import RunningMoments
 from rltk.replay import Rollout, merge_time
-from rltk.sampling.shuffles import shuffled_indices
 from rltk.settings.actor_critic import OnPolicySettings
 
 SettingsType = TypeVar("SettingsType", bound=OnPolicySettings)
-
-# For each row in each epoch: its place, and what a round of the shuffle makes of it.
-_SHUFFLE_BYTES = 24
 
 
 class ActorCriticPolicy(Policy):
@@ -217,53 +212,11 @@ class OnPolicyLearner(Learner):
             raise UserError(
                 f"--minibatches={minibatches} does not divide a rollout's {count} {what}"
             )
-        advice = "lower --epochs, --rollout_length or --num_envs"
-        require_memory("shuffling for every epoch", _SHUFFLE_BYTES * epochs * count, advice)
         self.steps_per_update = epochs * minibatches
-        shuffle_key, step_key = split_key(key)
-        orders = tf.reshape(
-            shuffled_indices(count, epochs, shuffle_key), [epochs * minibatches, -1]
+        targets = "advantage", "value_target"
+        return run_epochs(
+            step, batch, key, epochs, minibatches, axis=1, remake=retarget, remade=targets
         )
-
-        def take(index: tf.Tensor, targets: Nest) -> Metrics:
-            rows = tf.gather(orders, index)
-            part = map_leaves(lambda x: tf.gather(x, rows, axis=1), batch._replace(**targets))
-            return step(part, fold_in(step_key, index), index)
-
-        def targets_in(batch: RolloutBatch) -> dict[str, tf.Tensor]:
-            return {"advantage": batch.advantage, "value_target": batch.value_target}
-
-        def learn(index: tf.Tensor, sums: Metrics, targets: Nest) -> Any:
-            if retarget:
-                opens_epoch = (index > 0) & tf.equal(index % minibatches, 0)
-                targets = tf.cond(opens_epoch, lambda: targets_in(retarget()), targets.copy)
-            # The targets must be read in full before the step changes the weights.
-            with tf.control_dependencies(list(targets.values())):
-                metrics = take(tf.identity(index), targets)
-            return index + 1, {name: sums[name] + metrics[name] for name in sums}, targets
-
-        def goes_on(index: tf.Tensor, sums: Metrics, _: Nest) -> tf.Tensor:
-            return (index < epochs * minibatches) & (sums.get("stopped_early", 0) < 1)
-
-        # The loop has to know the metrics' names; this trace is never run.
-        trace = tf.function(lambda index: take(index, {}), autograph=False).get_concrete_function(
-            tf.TensorSpec([], tf.int32)
-        )
-        start = (
-            0,
-            dict.fromkeys(trace.structured_outputs, 0.0),
-            targets_in(batch) if retarget else {},
-        )
-
-        def loop() -> Any:
-            return tf.while_loop(goes_on, learn, start, parallel_iterations=1)
-
-        # TF1's own kind of loop cannot hold these gradients, and a function never uses that kind.
-        is_modern = tf.control_flow_v2_enabled() or tf.compat.v2.inside_function()
-        tried, sums, _ = loop() if is_modern else tf.function(loop, autograph=False)()
-        tried = tf.cast(tried, tf.float32)
-        taken = tried - sums.pop("stopped_early", 0.0)
-        return {name: total / tried for name, total in sums.items()} | {"gradient_steps": taken}
 
     def _stored(self, transition: Transition) -> Transition:
         return transition._replace(
@@ -273,17 +226,11 @@ class OnPolicyLearner(Learner):
         )
 
     def _next_values(self, rollout: Transition, key: TensorLike) -> tf.Tensor:
-        """`[T, B]`, of the states reached. Only the last and the truncated ones are right."""
-        reached, shape = (rollout.next_timestep, rollout.extras["next_state"]), rollout.reward.shape
-
         def values(steps: tuple[TimeStep, Nest]) -> tf.Tensor:
             return self.policy.return_moments.denormalize(self.policy.predict(*steps, key).value)
 
-        return tf.cond(
-            tf.reduce_any(rollout.truncated[:-1]),
-            lambda: tf.reshape(values(merge_time(reached)), shape),
-            lambda: tf.broadcast_to(values(map_leaves(lambda x: x[-1], reached)), shape),
-        )
+        reached = rollout.next_timestep, rollout.extras["next_state"]
+        return bootstrap_values(values, reached, rollout.truncated)
 
     def make_batch(
         self, rollout: Transition, now: Prediction, key: TensorLike, **options: tf.Tensor

@@ -1,7 +1,8 @@
-"""DQN, with Rainbow's parts as options."""
+"""DQN, with Rainbow's parts, IQN and Munchausen rewards as options."""
 
 import tensorflow.compat.v1 as tf
 
+from rltk import returns, sampling
 from rltk.agents.base import Metrics
 from rltk.agents.batch_memory import require_batch_memory
 from rltk.agents.replay_learner import ReplayAgent, ReplayLearner, TDLoss
@@ -51,8 +52,23 @@ class DQNLearner(ReplayLearner):
         Here `batch` has encoded observations, and actions that count from 0. The learner applies
         its weights, and adds the network's own losses.
         """
-        loss, _, error = self.policy.model.td_loss(
-            outputs, batch.action, batch.reward, batch.discount
+        settings, model = self.settings, self.policy.model
+        if not settings.munchausen:
+            loss, _, error = model.td_loss(outputs, batch.action, batch.reward, batch.discount)
+            return TDLoss(loss, error)
+        target_q = model.target_q_values(batch.observation, key=split_key(key, 1)[0])
+        reward, next_probs = returns.munchausen_rewards(
+            sampling.mask_values(target_q, batch.action_mask),
+            batch.action,
+            batch.reward,
+            batch.discount,
+            outputs.next_target_q_values,
+            temperature=settings.munchausen_temperature,
+            scale=settings.munchausen_scale,
+            clip=settings.munchausen_clip,
+        )
+        loss, _, error = model.expected_td_loss(
+            outputs, batch.action, reward, batch.discount, next_probs
         )
         return TDLoss(loss, error)
 

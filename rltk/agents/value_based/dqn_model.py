@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf
 
 from rltk import networks, sampling
-from rltk.agents.value_based.value_heads import HeadLoss, ScalarHead, ValueHead
+from rltk.agents.value_based.value_heads import HeadLoss, ScalarHead, Step, ValueHead
 from rltk.graph import LossOutput, checked_arguments, split_key, update_target, where_rows
 from rltk.graph.indexing import pick
 from rltk.graph.nests import as_tensors, map_leaves
@@ -161,7 +161,21 @@ class DQNModel:
     ) -> HeadLoss:
         """The head's loss alone, the target's mean and the size of the TD error, each `[B]`."""
         step, target = (action, reward, discount), outputs.next_target_head_outputs
-        return self._head.loss(outputs.head_outputs, step, target, self._selector(outputs))
+        return self._head_loss(outputs, step, target, self._selector(outputs))
+
+    def expected_td_loss(
+        self,
+        outputs: DQNOutputs,
+        action: TensorLike,
+        reward: TensorLike,
+        discount: TensorLike,
+        next_probs: TensorLike,
+    ) -> HeadLoss:
+        """As `td_loss`, but the next action is drawn with the `[B, A]` `next_probs`."""
+        target = outputs.next_target_head_outputs
+        # Every next action is given the mixture, so it does not matter which one the head picks.
+        mixed = tf.broadcast_to(self._head.mix(target, next_probs), tf.shape(target))
+        return self._head_loss(outputs, (action, reward, discount), mixed, next_probs)
 
     def loss(
         self,
@@ -213,6 +227,11 @@ class DQNModel:
     def update_target(self, tau: TensorLike = 1.0) -> tf.Operation:
         """The op that moves the target a share `tau` of the way to the online network."""
         return update_target(self.target_variables, self.online_variables, tau)
+
+    def _head_loss(
+        self, outputs: DQNOutputs, step: Step, next_outputs: tf.Tensor, selector: tf.Tensor
+    ) -> HeadLoss:
+        return self._head.loss(outputs.head_outputs, step, next_outputs, selector)
 
     def _selector(self, outputs: DQNOutputs) -> tf.Tensor:
         """The values that choose the next action."""

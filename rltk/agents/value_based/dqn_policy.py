@@ -9,13 +9,14 @@ from rltk.agents.observations import ObservationEncoder
 from rltk.agents.user_networks import NetworkFactory, bind_network
 from rltk.agents.value_based.dqn_model import DQNModel
 from rltk.agents.value_based.history import empty_history, extend_history, map_frames
+from rltk.agents.value_based.iqn_model import IQNModel
 from rltk.agents.value_based.value_heads import CategoricalHead, QuantileHead, ScalarHead, ValueHead
 from rltk.envs.spaces import EnvSpec, placeholders, row_specs
 from rltk.errors import UserError
 from rltk.graph import TimeStep, make_key, schedule, split_key
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
-from rltk.networks import stack_frames
+from rltk.networks import ImplicitQuantileNetwork, stack_frames
 from rltk.networks.torsos import split_image_reading
 from rltk.settings import DQNSettings
 
@@ -58,8 +59,9 @@ class DQNPolicy(Policy):
         self, timestep: TimeStep, state: Nest, key: TensorLike, greedy: bool = False
     ) -> PolicyStep:
         frames, state = extend_history(state, timestep)
-        # Without a key, noisy layers use their mean weights.
-        network_key = None if greedy and self._settings.noisy else split_key(key, 1)[0]
+        # Without a key, noisy layers use their mean weights, and IQN evenly spaced levels.
+        draws = self._settings.noisy or self._settings.head == "iqn"
+        network_key = None if greedy and draws else split_key(key, 1)[0]
         extras = self._predict(self.encode_frames(frames), network_key)
         q_values, mask = extras["q_values"], timestep.action_mask
         if greedy:
@@ -73,6 +75,12 @@ class DQNPolicy(Policy):
 
     def _make_model(self, network: NetworkFactory, size: int, head: ValueHead) -> DQNModel:
         settings = self._settings
+        if settings.head == "iqn" and isinstance(head, QuantileHead):
+            torso = bind_network(network, settings.iqn_width, noisy=settings.noisy)
+            module = ImplicitQuantileNetwork(
+                torso, settings.iqn_width, size // head.size, head.size, noisy=settings.noisy
+            )
+            return IQNModel(module, settings.double, dueling=settings.dueling, head=head)
         bound = bind_network(network, size, noisy=settings.noisy)
         return DQNModel(bound, settings.double, dueling=settings.dueling, head=head)
 
@@ -83,6 +91,6 @@ class DQNPolicy(Policy):
 def _value_head(settings: DQNSettings) -> ValueHead:
     if settings.head == "c51":
         return CategoricalHead(settings.atoms, settings.value_min, settings.value_max)
-    if settings.head == "quantile":
+    if settings.head in ("quantile", "iqn"):
         return QuantileHead(settings.atoms, settings.huber_delta or None)
     return ScalarHead(settings.huber_delta or None)

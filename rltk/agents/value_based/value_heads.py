@@ -10,7 +10,7 @@ from rltk import losses
 from rltk.graph.types import TensorLike
 
 # The action, reward and discount of a batch of transitions.
-_Step = tuple[TensorLike, TensorLike, TensorLike]
+Step = tuple[TensorLike, TensorLike, TensorLike]
 
 
 class HeadLoss(NamedTuple):
@@ -32,9 +32,13 @@ class ValueHead(abc.ABC):
 
     @abc.abstractmethod
     def loss(
-        self, outputs: tf.Tensor, step: _Step, next_outputs: tf.Tensor, selector: tf.Tensor
+        self, outputs: tf.Tensor, step: Step, next_outputs: tf.Tensor, selector: tf.Tensor
     ) -> HeadLoss:
         """The loss toward the next action with the largest entry of `selector`, `[B, A]`."""
+
+    def mix(self, outputs: tf.Tensor, probs: tf.Tensor) -> tf.Tensor:
+        """The `[B, 1, size]` outputs of an action that is drawn with the `[B, A]` `probs`."""
+        return tf.reduce_sum(outputs * probs[..., None], 1, keepdims=True)
 
 
 class ScalarHead(ValueHead):
@@ -49,7 +53,7 @@ class ScalarHead(ValueHead):
         return tf.squeeze(outputs, 2)
 
     def loss(
-        self, outputs: tf.Tensor, step: _Step, next_outputs: tf.Tensor, selector: tf.Tensor
+        self, outputs: tf.Tensor, step: Step, next_outputs: tf.Tensor, selector: tf.Tensor
     ) -> HeadLoss:
         q, next_q = self.values(outputs), self.values(next_outputs)
         loss, extra = losses.double_q_learning(
@@ -71,8 +75,11 @@ class CategoricalHead(ValueHead):
     def values(self, outputs: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(tf.nn.softmax(outputs) * self._atoms, -1)
 
+    def mix(self, outputs: tf.Tensor, probs: tf.Tensor) -> tf.Tensor:
+        return tf.log(super().mix(tf.nn.softmax(outputs), probs))
+
     def loss(
-        self, outputs: tf.Tensor, step: _Step, next_outputs: tf.Tensor, selector: tf.Tensor
+        self, outputs: tf.Tensor, step: Step, next_outputs: tf.Tensor, selector: tf.Tensor
     ) -> HeadLoss:
         loss, (target,) = losses.categorical_double_q_learning(
             self._atoms, outputs, *step, self._atoms, next_outputs, selector
@@ -93,9 +100,20 @@ class QuantileHead(ValueHead):
         return tf.reduce_mean(outputs, -1)
 
     def loss(
-        self, outputs: tf.Tensor, step: _Step, next_outputs: tf.Tensor, selector: tf.Tensor
+        self,
+        outputs: tf.Tensor,
+        step: Step,
+        next_outputs: tf.Tensor,
+        selector: tf.Tensor,
+        levels: TensorLike = None,
     ) -> HeadLoss:
+        """As for any head. Give the `[B, size]` `levels` of `outputs` if not evenly spaced."""
         loss, (samples,) = losses.quantile_q_learning(
-            outputs, *step, next_outputs, next_q_selector=selector, huber_delta=self._huber_delta
+            outputs,
+            *step,
+            next_outputs,
+            next_q_selector=selector,
+            levels=levels,
+            huber_delta=self._huber_delta,
         )
         return HeadLoss(loss, tf.reduce_mean(samples, -1), loss / self.size)

@@ -1,0 +1,27 @@
+"""Train R2D2, a DQN with memory, on an environment with discrete actions.
+
+Example: python -m experiments.r2d2 --flagfile=r2d2_recall.cfg
+"""
+
+import sys
+
+import rltk
+from rltk.settings import R2D2Settings
+from rltk.training.command import AgentCommand
+
+main = AgentCommand(
+    "r2d2",
+    lambda: rltk.agents.R2D2Agent,
+    R2D2Settings,
+    about=__doc__,
+    has_actors=True,
+    defaults={
+        "steps": 200_000,
+        "num_envs": 16,
+        "hidden": (64,),
+        "learning_rate": ((0, 1e-3), (200_000, 1e-4)),
+    },
+)
+
+if __name__ == "__main__":
+    sys.exit(main())
