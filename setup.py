@@ -80,6 +80,15 @@ setup(
             "pytest-xdist",
             "resvg-py",
         ],
+        "docs": [
+            "latex2mathml>=3.77",
+            # MkDocs 2 has no plugins.
+            "mkdocs>=1.6,<2",
+            "mkdocs-material>=9.7",
+            "mkdocstrings[python]>=1.0",
+            # mkdocstrings wraps long signatures with it.
+            "ruff",
+        ],
         "lint": ["import-linter>=2.18", "mypy", "ruff"],
     },
     entry_points={"console_scripts": ["rltk = rltk.__main__:main"]},

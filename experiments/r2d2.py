@@ -16,10 +16,14 @@ main = AgentCommand(
     about=__doc__,
     has_actors=True,
     defaults={
-        "steps": 200_000,
+        "steps": 150_000,
+        "features": 32,
+        "trace_length": 8,
+        "burn_in": 2,
+        "gamma": 0.99,
         "num_envs": 16,
         "hidden": (64,),
-        "learning_rate": ((0, 1e-3), (200_000, 1e-4)),
+        "learning_rate": ((0, 1e-3), (150_000, 2e-5)),
     },
 )
 

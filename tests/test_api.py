@@ -1,23 +1,36 @@
-"""The API reference is complete and current."""
+"""Every public name has a docstring, for `help` and the manual's API reference."""
 
-import re
+import inspect
 
 import pytest
 
-from docs import make_api
+import rltk
+from rltk.networks.signatures import as_written
 
 
-@pytest.mark.parametrize("package", make_api.packages(), ids=lambda package: package.__name__)
-def test_every_public_name_has_a_docstring(package):
+def own_doc(cls, name):
+    """Inherits from our classes alone."""
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("rltk.")]
+    return any(as_written(vars(base)[name]).__doc__ for base in ours if name in vars(base))
+
+
+def undocumented(name, item):
+    if inspect.isfunction(item) and not item.__doc__:
+        yield name
+    if not inspect.isclass(item):
+        return
+    # Named tuples and dataclasses are given their signature in place of a missing docstring.
+    if (vars(item).get("__doc__") or f"{name}(").startswith(f"{name}("):
+        yield name
+    for key, member in vars(item).items():
+        member = inspect.unwrap(as_written(member))
+        is_method = inspect.isfunction(member) or isinstance(member, property)
+        if is_method and not key.startswith("_") and not own_doc(item, key):
+            yield f"{name}.{key}"
+
+
+@pytest.mark.parametrize("name", rltk.__all__)
+def test_every_public_name_has_a_docstring(name):
+    package = getattr(rltk, name)
     assert package.__doc__
-    assert [entry.name for entry in make_api.entries(package) if not entry.doc] == []
-
-
-def test_the_page_is_current():
-    is_current = make_api.PAGE.read_text("utf-8") == make_api.render()
-    assert is_current, "docs/api.md is stale: run python docs/make_api.py"
-
-
-def test_no_docstring_is_inherited_from_a_dependency():
-    # Such text changes with the dependency's version. Sphinx roles give it away: we use none.
-    assert re.findall(r":(?:attr|class|func|meth):`[^`]*`", make_api.render()) == []
+    assert [x for key in package.__all__ for x in undocumented(key, getattr(package, key))] == []

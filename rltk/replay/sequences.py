@@ -65,7 +65,9 @@ class _SequenceReplay(FrameReplay):
         offsets = tf.range(1 - self.history, 2, dtype=tf.int64)[:, None] + ahead
         window = self._shift(indices, offsets)
         frames = gather_rows(self._frames, window)
-        steps = gather_rows(self._steps._replace(info=None), window[:-1])
+        # A slot without a step may hold no legal action, so it repeats the step that was drawn.
+        taken = tf.where_v2(frames.has_step[:-1], window[:-1], indices)
+        steps = gather_rows(self._steps._replace(info=None), taken)
         return SequenceBatch(
             timestep=TimeStep(
                 observation=frames.observation, first=frames.first, action_mask=frames.action_mask

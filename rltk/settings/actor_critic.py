@@ -237,12 +237,12 @@ class SACSettings(SoftSettings):
     """SAC."""
 
     target_entropy_share: float = setting(
-        0.5,
+        0.9,
         "For Discrete actions, the entropy to aim for, as a share of the most that is possible.",
         minimum=0,
         maximum=1,
         needs="learn_temperature=true",
-        before=0.5,
+        before=0.9,
     )
 
 

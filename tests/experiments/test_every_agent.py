@@ -19,7 +19,7 @@ AGENTS = {
     "dqn": f"dqn {REPLAY} --target_every=20",
     "munchausen": f"dqn {REPLAY} --target_every=20 --munchausen --munchausen_temperature=0.003",
     "iqn": f"dqn {REPLAY} --target_every=20 --head=iqn --atoms=4 --iqn_width=16 --dueling",
-    "pqn": f"pqn {EPOCHS} --epsilon=0.3 --optimizer=adam --q_lambda=0.3",
+    "pqn": f"pqn {EPOCHS} --epsilon=0.3 --optimizer=adam --q_lambda=0.3 --hidden_norm=none",
     "r2d2": f"r2d2 {REPLAY} --num_envs=2 --features=8 --burn_in=1 --trace_length=4"
     " --target_period=10",
     "reinforce": f"actor_critic --method=reinforce {ROLLOUT}",
@@ -61,9 +61,13 @@ def run(agent, folder, env, actions, *flags):
 def exported_outputs(agent, policy, observation, **inputs):
     rows = len(observation)
     # Each row starts an episode, so any state will do.
-    for name, spec in policy.structured_input_signature[1].items():
-        if name == "first" or name.startswith("state"):
-            inputs[name] = tf.ones([rows, *spec.shape[1:]], spec.dtype)
+    state = tf.ones([rows, 8])
+    if agent == "recurrent ppo":
+        inputs |= {"first": tf.ones([rows], tf.bool), "state": state}
+    if agent == "r2d2":
+        inputs |= {"first": tf.ones([rows], tf.bool), "state_exploration": state[:, 0]}
+        inputs |= {"state_core_hidden": state, "state_core_cell": state}
+        inputs |= {"state_last_action": tf.ones([rows], tf.int32)}
     return policy(observation=tf.constant(observation), **inputs)
 
 

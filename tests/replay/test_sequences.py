@@ -38,7 +38,7 @@ def test_sequences_hold_the_real_steps_across_episodes_and_wrap_around(session, 
         write(reference.block(1 + turn % 5))
         batch, _ = session.run((sample._replace(indices=()), reprioritise), {key: [seed, turn]})
         frames = batch.timestep.observation[..., 0]
-        assert batch.valid[BURN_IN:].any(0).all()
+        assert batch.valid[BURN_IN:].any(0).all() and batch.action.all()
         assert (batch.valid == np.isin(frames[:-1], list(reference.steps))).all()
         for time, row in np.argwhere(batch.valid):
             frame = frames[time, row]

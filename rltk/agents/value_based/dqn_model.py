@@ -7,7 +7,7 @@ import tensorflow.compat.v1 as tf
 
 from rltk import networks, sampling
 from rltk.agents.value_based.value_heads import HeadLoss, ScalarHead, Step, ValueHead
-from rltk.graph import LossOutput, checked_arguments, split_key, update_target, where_rows
+from rltk.graph import LossOutput, checked_arguments, split_key, update_target
 from rltk.graph.indexing import pick
 from rltk.graph.nests import as_tensors, map_leaves
 from rltk.graph.types import Nest, TensorLike
@@ -63,7 +63,7 @@ def masked_discount(discount: TensorLike, next_action_mask: TensorLike) -> Tenso
     """0 where no action is allowed next: even at a time limit, there is no value to bootstrap."""
     if next_action_mask is None:
         return discount
-    return where_rows(tf.reduce_any(next_action_mask, -1), discount, tf.zeros_like(discount))
+    return tf.where_v2(tf.reduce_any(next_action_mask, -1), discount, tf.zeros_like(discount))
 
 
 class DQNModel:

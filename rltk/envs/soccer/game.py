@@ -187,7 +187,8 @@ def _look_up(table: np.ndarray, first: Any, *rest: Any) -> tf.Tensor:
 def _roll(key: tf.Tensor, batch_size: Any, *groups: list[int]) -> list[tf.Tensor]:
     """For each group of dice, given by their sides, `[B, len(group)]` rolls from 0.
 
-    Hashing a count is far cheaper under XLA than a random op, and gives the same games without it.
+    Hashing a count is far cheaper under XLA than a random op, and gives the same games without it,
+    at any batch size.
     A row's rolls do not depend on the size of the batch.
     """
     sides = np.concatenate(groups).astype(np.int32)
