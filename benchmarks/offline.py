@@ -33,7 +33,7 @@ class OfflineBenchmark(PeerSettings):
     """The benchmark."""
 
     parts: str = setting("halfcheetah,cartpole,d3rlpy,bits,fetch", "Which to run.")
-    seeds: tuple[int, ...] = setting((0, 1, 2), "Of the data and the runs.")
+    seeds: tuple[int, ...] = setting((3, 4, 5), "Of the data and the runs.")
     folder_of_runs: str = setting(
         "runs/papers", "Where the run folders go, as in benchmarks.papers."
     )

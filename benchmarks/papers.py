@@ -42,7 +42,7 @@ class PaperSettings(Settings):
     """The benchmark."""
 
     only: str = setting(",".join([*REFERENCE, PONG]), "Which works to run.")
-    seeds: tuple[int, ...] = setting((0, 1, 2), "The seeds to run.", minimum=0)
+    seeds: tuple[int, ...] = setting((3, 4, 5), "The seeds to run.", minimum=0)
     folder: str = setting("runs/papers", "Where the run folders and the pictures go.")
     jobs: int = setting(2, "Runs at a time, each on one core.", minimum=1)
 
