@@ -108,6 +108,24 @@ _PPO_CHEETAH |= {"epochs": 10, "minibatches": 32, "entropy_weight": 0.0}
 _PPO_PENDULUM = PPO | {"env": "Pendulum-v1", "num_envs": 4, "rollout_length": 1_024}
 _PPO_PENDULUM |= {"epochs": 2, "minibatches": 16, "entropy_weight": 0.0}
 
+# The CartPole settings of Gallici et al. (2025), with the one network that rejax has.
+_PQN = {
+    "env": "CartPole-v1",
+    "hidden": (64, 64),
+    "hidden_norm": "layer",
+    "optimizer": "adam",
+    "num_envs": 32,
+    "rollout_length": 64,
+    "epochs": 4,
+    "minibatches": 16,
+    "gamma": 0.99,
+    "q_lambda": 0.95,
+    "epsilon": ((0, 1.0), (100_000, 0.2)),
+    "learning_rate": 1e-4,
+    "max_grad_norm": 10.0,
+    "reward_scale": 1.0,
+}
+
 SAC = {
     "env": "HalfCheetah-v5",
     "hidden": (256, 256),
@@ -178,6 +196,16 @@ WORKLOADS = (
         updates=_rollouts,
         peer_steps={SB3: 6 * 4_096},
         driver_steps={"compiled": 200 * 4_096},
+    ),
+    Workload(
+        name="pqn",
+        method="pqn",
+        label="PQN CartPole",
+        flags=_PQN,
+        updates=_rollouts,
+        peer_steps={REJAX: 500 * 2_048},
+        driver_steps={"compiled": 500 * 2_048},
+        caveat="rejax's PQN clips gradients by element.",
     ),
     Workload(
         name="sac",

@@ -61,6 +61,30 @@ def build_ppo(flags: dict[str, Any]) -> tuple[Any, str]:
     return algorithm, "actor_ts"
 
 
+def build_pqn(flags: dict[str, Any]) -> tuple[Any, str]:
+    import rejax
+
+    (_, first_epsilon), (decay_steps, last_epsilon) = flags["epsilon"]
+    if flags["hidden"] != [64, 64] or flags["optimizer"] != "adam":
+        sys.exit("rejax's PQN is always 64x64, with Adam")
+    algorithm = rejax.PQN.create(
+        env=flags["env"],
+        num_envs=flags["num_envs"],
+        num_steps=flags["rollout_length"],
+        num_epochs=flags["epochs"],
+        num_minibatches=flags["minibatches"],
+        gamma=flags["gamma"],
+        td_lambda=flags["q_lambda"],
+        learning_rate=flags["learning_rate"],
+        max_grad_norm=flags["max_grad_norm"],
+        eps_start=first_epsilon,
+        eps_end=last_epsilon,
+        exploration_fraction=decay_steps / flags["steps"],
+        total_timesteps=flags["steps"],
+    )
+    return algorithm, "q_ts"
+
+
 def score_ppo(algorithm: Any, weights: Any, key: Any, episodes: int) -> float:
     """The mean return of the likeliest actions."""
     from rejax.evaluate import evaluate
@@ -73,7 +97,7 @@ def score_ppo(algorithm: Any, weights: Any, key: Any, episodes: int) -> float:
     return float(evaluate(act, key, env, parameters, episodes, limit)[1].mean())
 
 
-BUILDERS = {"dqn": build_dqn, "ppo": build_ppo}
+BUILDERS = {"dqn": build_dqn, "ppo": build_ppo, "pqn": build_pqn}
 
 
 def main() -> None:
@@ -102,7 +126,7 @@ def main() -> None:
     train_seconds = time.perf_counter() - ready
     result = {
         "steps": int(steps),
-        # It counts PPO's gradient steps, and rltk its rollouts.
+        # It counts PPO's and PQN's gradient steps, and rltk its rollouts.
         "updates": int(updates)
         // (job["flags"].get("epochs", 1) * job["flags"].get("minibatches", 1)),
         "train_seconds": train_seconds,

@@ -19,6 +19,7 @@ from rltk.graph import TimeStep, fold_in, make_key
 from rltk.graph.nests import leaves
 from rltk.graph.sessions import NestCallable
 from rltk.graph.types import Nest, TensorLike
+from rltk.ownership import file_digest
 from rltk.planning.games import Games
 from rltk.planning.search import FREE_MOVES
 from rltk.planning.settings import PlaySettings, SwarmSettings
@@ -49,6 +50,8 @@ class ExportedPrior(Policy):
 
     def __init__(self, path: Path, spec: EnvSpec) -> None:
         self._actor, self._spec = load_policy(policy_folder(path), spec), spec
+        weights = sorted(policy_folder(path).glob("variables/variables.data-*"))
+        self.fingerprint = "".join(map(file_digest, weights))
 
     def initial_state(self, batch_size: int) -> Nest:
         return tuple(map(tf.constant, self._actor.initial_state(batch_size)))
@@ -79,6 +82,7 @@ class GamePlanner:
     Attributes:
         simulator: What the walkers step.
         driver: "compiled" if XLA runs the search, and otherwise "host".
+        fingerprint: A digest of the prior's weights; empty without one.
     """
 
     def __init__(
@@ -102,14 +106,14 @@ class GamePlanner:
         self._repeat, self._replan_every = settings.repeat, play.replan_every
         self.simulator = _make_simulator(source, play, resources)
         self.driver = "compiled" if self.simulator.compiles else "host"
-        prior = None
+        prior, self.fingerprint = None, ""
         if play.prior:
             exported = ExportedPrior(user_path(play.prior), self.simulator.spec)
             resources.callback(exported.close)
             prior = planning.MixedPrior(
                 exported, source.spec.action_space, play.prior_epsilon, settings.action_spread
             )
-            self.driver = "host"
+            self.driver, self.fingerprint = "host", exported.fingerprint
         planner = planning.Planner(
             self.simulator,
             settings,

@@ -46,6 +46,7 @@ class SwarmJob(Job):
 
     products = ("game.gif", "transitions.npz")
     curve_metrics = ("return_so_far", "episode_return")
+    fingerprinted = "the weights of --prior"
 
     def __init__(
         self,
@@ -65,6 +66,7 @@ class SwarmJob(Job):
             by_life = is_atari and source.settings.life_ends_episode
             self._games = Games(env, source.spec, self._first_seed, cap, by_life)
             self._resources = stack.pop_all()
+        self.fingerprint = self._planner.fingerprint
         action = source.spec.action()
         shape = action.shape.as_list()
         empty = tf.zeros([0, *shape], action.dtype)

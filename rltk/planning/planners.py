@@ -178,12 +178,14 @@ class Planner:
 
         def plan(root: Position, key: tf.Tensor, steps_left: tf.Tensor) -> Path:
             budget = self._settings.budget(max_steps)
-            walkers, _, samples, is_finite = search.run(
+            walkers, _, samples, is_finite, tree = search.run(
                 root, key, budget, tf.minimum(steps_left, max_steps)
             )
             index = best_of(walkers.moves > 0, ~walkers.dead, walkers.score, -walkers.depth)
             best = map_leaves(lambda field: tf.gather(field, index), walkers)
-            return Path(best.actions, best.repeats, best.total, best.dead, samples, is_finite)
+            assert tree
+            actions, repeats = (tf.gather(x[: search.history], index, axis=1) for x in tree[:2])
+            return Path(actions, repeats, best.total, best.dead, samples, is_finite)
 
         with checked_arguments("wave", name) as check:
             check.integers("max_steps", max_steps, "", minimum=1)
@@ -199,7 +201,7 @@ class Planner:
         history: int = 1,
     ) -> Any:
         specs = self._simulator.position_specs
-        move_bytes = _bytes(self._simulator.spec.action()) + 4
+        move_bytes = _bytes(self._simulator.spec.action()) + 8
         size = _COPIES * self._settings.walkers * (_bytes(specs) + history * move_bytes)
         require_memory("the swarm", size, "use fewer --walkers")
         if (root.action_mask is None) != (specs.action_mask is None):
@@ -213,7 +215,7 @@ class Planner:
 
     def _vote(self, state: Swarm, voters: tf.Tensor, key: tf.Tensor) -> Decision:
         walkers, space = state.walkers, self._space
-        first, weights = walkers.actions[:, 0], tf.cast(voters, tf.float32)
+        first, weights = walkers.first_action, tf.cast(voters, tf.float32)
         weights /= tf.reduce_sum(weights)
         depth = tf.reduce_sum(weights * tf.cast(walkers.depth, tf.float32))
         if not isinstance(space, spaces.Discrete):

@@ -14,6 +14,7 @@ from rltk.graph import TimeStep, fold_in, split_key, where_rows
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.planning.loops import only_if, repeat_while
+from rltk.planning.paths import Tree
 from rltk.planning.settings import SwarmSettings
 from rltk.planning.simulators import Move, Position, Simulator
 from rltk.swarm.scores import Distance
@@ -44,8 +45,7 @@ class Rules:
 class Walkers(NamedTuple):
     """All that a clone copies, as `[N, ...]`.
 
-    A walker is `finished` at a goal or a time limit. `actions` and `repeats` `[N, L, ...]` are its
-    first L `moves`, so a branch that no walker is on takes no memory.
+    A walker is `finished` at a goal or a time limit. `node` is its last move in the swarm's tree.
     """
 
     position: Position
@@ -56,8 +56,8 @@ class Walkers(NamedTuple):
     moves: TensorLike
     dead: TensorLike
     finished: TensorLike
-    actions: TensorLike
-    repeats: TensorLike
+    first_action: TensorLike
+    node: TensorLike
 
 
 class Swarm(NamedTuple):
@@ -67,6 +67,7 @@ class Swarm(NamedTuple):
     iteration: TensorLike
     samples: TensorLike
     is_finite: TensorLike
+    tree: Tree | None = None
 
 
 def best_of(candidates: tf.Tensor, *scores: tf.Tensor) -> tf.Tensor:
@@ -79,26 +80,36 @@ def best_of(candidates: tf.Tensor, *scores: tf.Tensor) -> tf.Tensor:
 
 @dataclasses.dataclass(frozen=True)
 class Search:
-    """A search that keeps `history` moves of each walker. Without `cloning`, plain rollouts."""
+    """A search that keeps paths of up to `history` moves, if not 0. Without `cloning`, rollouts."""
 
     simulator: Simulator
     settings: SwarmSettings
     prior: Policy
     rules: Rules
-    history: int = 1
+    history: int = 0
     cloning: bool = True
 
     def run(
         self, root: Position, key: tf.Tensor, budget: TensorLike, steps_left: TensorLike
     ) -> Swarm:
-        """Searches from `root`, of 1 or N rows, with at most `budget` samples."""
+        """Searches from `root`, of 1 or N rows, with at most `budget` samples.
+
+        The result's tree, if it has one, is pruned.
+        """
 
         def iterate(state: Swarm) -> Swarm:
             clone_key, *move_keys = split_key(fold_in(key, state.iteration), 4)
             state = self._clone(state, clone_key) if self.cloning else state
             return self._move(state, move_keys, budget, steps_left)
 
-        state = repeat_while(functools.partial(self._goes_on, budget), iterate, self.start(root))
+        def fill_and_prune(state: Swarm) -> Swarm:
+            state = repeat_while(lambda x: goes_on(x) & x.tree.has_room(), iterate, state)
+            assert state.tree
+            tree, node = state.tree.prune(state.walkers.node, state.walkers.moves)
+            return state._replace(walkers=state.walkers._replace(node=node), tree=tree)
+
+        goes_on = functools.partial(self._goes_on, budget)
+        state = repeat_while(goes_on, fill_and_prune if self.history else iterate, self.start(root))
         is_finite = tf.reduce_all(tf.is_finite(state.walkers.total))
         return state._replace(is_finite=state.is_finite & is_finite)
 
@@ -116,10 +127,11 @@ class Search:
             moves=counts,
             dead=_is_stuck(position, counts > 0),
             finished=counts > 0,
-            actions=tf.zeros([count, self.history, *action.shape.as_list()], action.dtype),
-            repeats=tf.zeros([count, self.history], tf.int32),
+            first_action=tf.zeros([count, *action.shape.as_list()], action.dtype),
+            node=counts,
         )
-        return Swarm(walkers, tf.constant(0), tf.constant(0), tf.constant(True))
+        tree = Tree.empty(action, self.history, count) if self.history else None
+        return Swarm(walkers, tf.constant(0), tf.constant(0), tf.constant(True), tree)
 
     def _is_frozen(self, iteration: tf.Tensor) -> tf.Tensor:
         count, keeps = self.settings.walkers, self.cloning and self.settings.freeze_best
@@ -196,12 +208,13 @@ class Search:
         total, depth = walkers.total + reward, walkers.depth + move.steps
         latest = tf.where_v2(moving, reward, walkers.score)
         ended = move.terminated | move.truncated | (depth >= steps_left)
-        if self.history > 1:
+        if self.history:
             # A path must hold every move whose reward it counts.
             ended |= walkers.moves + 1 >= self.history
         dies = moving & ((rules.death or self._dies)(move) | _is_stuck(move.position, ended))
-        slot = moving[:, None] & tf.equal(walkers.moves[:, None], tf.range(self.history))
-        action_slot = tf.reshape(slot, [count, self.history] + [1] * (action.shape.rank - 1))
+        tree, node = state.tree, walkers.node
+        if tree:
+            tree, node = tree.grow(action, move.steps, node)
         walkers = Walkers(
             move.position,
             where_rows(moving, memory, walkers.memory),
@@ -211,11 +224,13 @@ class Search:
             moves=walkers.moves + tf.cast(moving, tf.int32),
             dead=walkers.dead | dies,
             finished=walkers.finished | (moving & ended & ~dies),
-            actions=tf.where_v2(action_slot, action[:, None], walkers.actions),
-            repeats=tf.where_v2(slot, move.steps[:, None], walkers.repeats),
+            first_action=where_rows(
+                moving & tf.equal(walkers.moves, 0), action, walkers.first_action
+            ),
+            node=tf.where_v2(moving, node, walkers.node),
         )
         samples = state.samples + tf.reduce_sum(move.steps)
-        return Swarm(walkers, state.iteration + 1, samples, state.is_finite)
+        return Swarm(walkers, state.iteration + 1, samples, state.is_finite, tree)
 
     def _repeats(self, key: tf.Tensor) -> TensorLike:
         settings = self.settings

@@ -37,6 +37,7 @@ class Job(abc.ABC):
         max_stops: How many rows of metrics one call of `advance_through` may cover.
         curve_metrics: The metrics that curve.png draws.
         fingerprint: A digest of the job's data. A run made with another is not resumed.
+        fingerprinted: What the refusal calls those data, as a plural.
         products: The files that it writes. A new run never starts in a folder that has one.
         is_done: Set it in `start` or `advance` to end the run before `--steps`.
         summaries: A merged summary tensor, written to TensorBoard with each checkpoint.
@@ -53,6 +54,7 @@ class Job(abc.ABC):
     max_stops: int = 1
     curve_metrics: tuple[str, ...] = ("loss",)
     fingerprint: str = ""
+    fingerprinted: str = "the data"
     products: tuple[str, ...] = ()
     is_done: bool = False
     summaries: tf.Tensor | None = None

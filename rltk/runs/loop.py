@@ -242,10 +242,11 @@ class _Loop:
             )
         step, goal = manifest["progress"]["step"], int(manifest["flags"]["steps"])
         require_same_flags(self._folder, manifest["flags"], self._settings, step)
-        if manifest.get("fingerprint", "") != self._job.fingerprint:
+        # A run from before its job had a fingerprint has an empty one.
+        if manifest.get("fingerprint", "") not in ("", self._job.fingerprint):
             raise UserError(
-                f"the data have changed since the run in {self._folder} began; restore them, or "
-                "choose another --logdir"
+                f"{self._job.fingerprinted} have changed since the run in {self._folder} began; "
+                "restore them, or choose another --logdir"
             )
         # A batch of environments steps together, so a finished run may be just past its --steps.
         if self._run.steps < min(step, goal):

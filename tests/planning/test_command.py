@@ -115,6 +115,15 @@ def test_an_exported_policy_leads_the_walkers(tmp_path, capsys):
     assert "a search this short ignores rewards" in capsys.readouterr().err
     assert read_transitions(tmp_path / "swarm/transitions.npz")["action"].tolist() == [2, 2, 4, 4]
 
+    for step, status in ((0, 0), (1, 2)):
+        export_policy(
+            policy_graph(Heading().make_policy, spec), {"step": step}, tmp_path / "run/policy"
+        )
+        assert (
+            swarm.main([*flags, f"--logdir={tmp_path / 'swarm'}", f"--steps={5 + step}"]) == status
+        )
+    assert "the weights of --prior have changed" in capsys.readouterr().err
+
 
 def test_atari_reports_frames_and_records_what_an_agent_sees(tmp_path):
     pytest.importorskip("ale_py")
