@@ -21,6 +21,8 @@ main = AgentCommand(
         "trace_length": 8,
         "burn_in": 2,
         "gamma": 0.99,
+        "train_every": 16,
+        "normalize_observations": True,
         "num_envs": 16,
         "hidden": (64,),
         "learning_rate": ((0, 1e-3), (150_000, 2e-5)),

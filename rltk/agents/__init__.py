@@ -49,6 +49,7 @@ from rltk.agents.value_based.pqn import PQNAgent, PQNBatch, PQNLearner, PQNPolic
 from rltk.agents.value_based.r2d2 import R2D2Agent, R2D2Learner, R2D2Policy
 from rltk.agents.value_based.value_heads import CategoricalHead, QuantileHead
 from rltk.graph import Optimizer, after_running
+from rltk.memory import require_memory
 
 __all__ = [
     "ActorCriticAgent",
@@ -127,5 +128,6 @@ __all__ = [
     "prefixed",
     "radam",
     "require_batch_memory",
+    "require_memory",
     "run_epochs",
 ]

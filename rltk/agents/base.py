@@ -2,6 +2,8 @@
 
 import abc
 import dataclasses
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import tensorflow.compat.v1 as tf
@@ -28,7 +30,10 @@ class Policy(abc.ABC):
     """The `extras` that an exported policy returns beside the action."""
 
     def initial_state(self, batch_size: int) -> Nest:
-        """The `[batch_size, ...]` state before any step; `()` for a policy without memory."""
+        """The `[batch_size, ...]` state before any step; `()` for a policy without memory.
+
+        If it is a dict with a `last_action`, evaluation writes its random actions there.
+        """
         return ()
 
     @abc.abstractmethod
@@ -97,6 +102,8 @@ class Agent(abc.ABC):
 
     learns_from_actors: bool = True
     """Whether it can learn from Ray actors, which play with weights that lag the learner's."""
+    flag_defaults: Mapping[str, Any] = MappingProxyType({})
+    """Defaults for flags outside its own settings, such as the network's, in whichever command."""
 
     def for_actors(self, actors: int) -> Self:
         """The agent to build when that many Ray actors feed its learner; usually this one."""

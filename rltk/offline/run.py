@@ -15,7 +15,14 @@ from rltk.offline.settings import DataSettings
 from rltk.runs import Callback
 from rltk.runs.flag_checks import flag_texts
 from rltk.runs.loop import run_job
-from rltk.settings import ControlSettings, EnvSettings, EvaluationSettings, RunSettings, Settings
+from rltk.settings import (
+    ControlSettings,
+    EnvSettings,
+    EvaluationSettings,
+    RunSettings,
+    SequenceReplaySettings,
+    Settings,
+)
 from rltk.settings.resuming import as_stored
 from rltk.training.callbacks import callbacks_of
 from rltk.training.train import with_stored_settings, without_spent_start
@@ -38,7 +45,7 @@ def train_offline(
     """Trains and exports `agent` in a run folder, and returns result.json. A step is one update.
 
     Args:
-        agent: Any agent with replay, such as `IQLAgent`. Its learner gets the data in place of
+        agent: Any agent that replays single steps, such as `IQLAgent`. The data take the place of
             replay, so the settings of replay's size, the warm-up and exploration do nothing.
         run: The folder, seed, length and periods.
         data: Where the data are, and how much of them is held out.
@@ -52,6 +59,10 @@ def train_offline(
     """
     if not isinstance(agent, ReplayAgent):
         raise UserError(f"train_offline needs an agent with replay, not {type(agent).__name__}")
+    if isinstance(agent.settings, SequenceReplaySettings):
+        raise UserError(
+            f"{type(agent).__name__} replays sequences, and a dataset gives single steps"
+        )
     kept = functools.partial(as_stored, logdir=run.logdir)
     agent = with_stored_settings(agent, run.logdir) if settings is None else agent
     run, where = kept(run), kept(data or DataSettings())

@@ -63,7 +63,7 @@ def minimize(
         simulator, (start_key, key) = GraphSimulator(landscape), split_key(as_key(seed))
         root = simulator.position(*landscape.reset(start_key, settings.walkers))
         search = Search(simulator, settings, UniformPrior(landscape.action_space), Rules())
-        walkers, _, samples, _ = search.run(root, key, given.budget(), given.budget())
+        walkers, _, samples, _, _ = search.run(root, key, given.budget(), given.budget())
         best = best_of(~walkers.dead, walkers.score)
         value = tf.where_v2(walkers.dead[best], np.nan, -tf.cast(walkers.score[best], tf.float32))
         return Minimum(landscape.point(walkers.position.state[best]), value, samples)

@@ -58,6 +58,9 @@ class _SequenceReplay(FrameReplay):
         offsets = tf.range(period, dtype=tf.int64) - (slots % period)[:, None]
         return self._shift(indices[:, None], offsets)
 
+    def observations(self, indices: tf.Tensor) -> Nest:
+        return gather_rows(self._frames.observation, indices)
+
     def sequences(self, indices: tf.Tensor, period: int) -> SequenceBatch:
         slots, newest = self._slot(indices)
         # The newest block is not full yet.
@@ -115,6 +118,13 @@ class SequenceSource(FrameSource):
             return batch
         exponent = schedule(self._step, self.settings.importance_exponent)
         return batch._replace(weights=importance_weights(self.buffer.priorities(indices), exponent))
+
+    def drawn_observations(self, batch: SequenceBatch) -> Nest:
+        """One real observation from each trace, `[B, ...]`, as a fair sample for statistics.
+
+        A fixed place in the sequences could always fall on the same step of an episode.
+        """
+        return self.buffer.observations(batch.indices)
 
     def update_priorities(  # type: ignore[override]
         self, batch: SequenceBatch, td_errors: TensorLike

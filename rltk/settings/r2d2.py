@@ -68,5 +68,7 @@ class R2D2Settings(
         above=0,
         maximum=1,
     )
-    least_epsilon: float = setting(0.001, "The lowest such probability.", above=0, maximum=1)
+    least_epsilon: float = setting(
+        0.001, "The lowest such probability, unless --epsilon is lower.", above=0, maximum=1
+    )
     target_period: int = setting(100, "Updates between copies to the target network.", minimum=1)

@@ -140,6 +140,7 @@ class GreedyActor:
         self._guard = None if recorded else ActionGuard(spec.action_space)
         self._is_fed = [name in inputs for name in timestep]
         self._action_count, self._starts = len(actions), list(starts.values())
+        self._state_names = list(starts)
         self._outputs, self._next_state = outputs, [outputs[f"next_{name}"] for name in starts]
         self._feeds = [inputs[name] for name in (*timestep, *starts, "key") if name in inputs]
         self._takes_key = "key" in inputs
@@ -158,6 +159,13 @@ class GreedyActor:
         outputs = self._run(self._act, timestep, state)
         action, state = outputs[: self._action_count], outputs[self._action_count :]
         return (self._guard(action) if self._guard else action), state
+
+    def after_playing(self, action: Arrays, state: Arrays) -> Arrays:
+        """The next `state`, if this Discrete `action` was played in place of the policy's own."""
+        return [
+            np.asarray(action[0], part.dtype) if name == "state_last_action" else part
+            for name, part in zip(self._state_names, state, strict=True)
+        ]
 
     def q_values(self, timestep: Arrays, state: Arrays) -> tuple[np.ndarray, Arrays]:
         """A value agent's `[B, A]` Q-values, and the next state."""

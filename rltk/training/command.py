@@ -56,7 +56,7 @@ def agent_command(
         getattr(agent, "settings_class", None),
         about=about or inspect.getdoc(agent),
         has_actors=agent.learns_from_actors,
-        defaults=defaults,
+        defaults={**agent.flag_defaults, **defaults},
     )
 
 
@@ -87,7 +87,8 @@ class AgentCommand(Command):
             return self.groups
         choose_kernels(first["onednn"])
         agent = _load_agent(first["agent"])
-        return self._make_groups(getattr(agent, "settings_class", None), agent.learns_from_actors)
+        groups = self._make_groups(getattr(agent, "settings_class", None), agent.learns_from_actors)
+        return [_with_defaults(group, dict(agent.flag_defaults)) for group in groups]
 
     def _make_groups(self, method: type[Settings] | None, has_actors: bool) -> list[type[Settings]]:
         common: list[type[Settings]] = [

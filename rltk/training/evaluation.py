@@ -95,6 +95,7 @@ def play_episodes(
             action, state = actor.act(timestep, state)
             if epsilon:
                 action = _explore(action, timestep, envs.spec, epsilon, randoms)
+                state = actor.after_playing(action, state)
             return action, []
 
         playing, returns, cut = np.arange(envs.num_envs) < count, np.zeros(envs.num_envs), 0

@@ -105,6 +105,8 @@ class GraphEvaluation:
         explore_key, env_key, reset_key = split_key(key, 3)
         action, _, memory = self._policy.act(timestep, memory, make_key(0), True)
         played = self._explore(action, timestep, explore_key) if self._epsilon else action
+        if self._epsilon and isinstance(memory, dict) and "last_action" in memory:
+            memory = memory | {"last_action": tf.cast(played, memory["last_action"].dtype)}
         # An environment whose episode is over plays on, uncounted.
         stepped = step_graph_env(
             self._env,

@@ -10,12 +10,23 @@ import tensorflow.compat.v1 as tf
 from numpy.testing import assert_allclose
 
 import rltk
+from experiments import dqn, tqc
 from rltk import agents, networks
 from rltk.envs import EnvSource
+from rltk.errors import UserError
 from rltk.graph import TimeStep, Transition, make_key, state_variable
 from rltk.graph.nests import map_leaves
 from rltk.replay import SequenceBatch
-from rltk.settings import EnvSettings, LearningSettings, PQNSettings, R2D2Settings
+from rltk.settings import (
+    EnvSettings,
+    LearningSettings,
+    NetworkSettings,
+    PQNSettings,
+    R2D2Settings,
+    RunSettings,
+)
+from rltk.training.export import export_policy, policy_graph
+from rltk.training.saved import play_policy
 from tests.support import initialise
 
 
@@ -147,3 +158,42 @@ def test_an_agent_uses_only_names_that_a_users_agent_can_import(agent):
     ]
     type_aliases = {"Metrics", "Nest", "NetworkFactory", "TensorLike"}
     assert {alias.name for x in imports for alias in x.names} - type_aliases <= public
+
+
+class Echo(rltk.agents.Policy):
+    """Repeats its last action, and starts with 0."""
+
+    def initial_state(self, batch_size):
+        return {"last_action": tf.zeros([batch_size], tf.int32)}
+
+    def act(self, timestep, state, key, greedy=False):
+        action = tf.where_v2(timestep.first, 0, state["last_action"])
+        return agents.PolicyStep(action, {}, {"last_action": action})
+
+
+def test_a_policy_is_told_of_the_random_actions_of_evaluation(tmp_path):
+    source, played = EnvSource(EnvSettings(env="MountainCar-v0")), []
+    export_policy(policy_graph(lambda *_: Echo(), source.spec), {"step": 0}, tmp_path / "policy")
+    play_policy(
+        tmp_path / "policy",
+        source,
+        1,
+        epsilon=0.1,
+        on_step=lambda row, _: played.append(row.action),
+    )
+    # Untold, it would return to 0 after each random action, and play that nine times in ten.
+    assert len(played) == 200 and np.mean(np.ravel(played) == 0) < 0.7
+
+
+def test_pqn_keeps_its_layer_norm_in_any_command():
+    own = rltk.training.agent_command(agents.PQNAgent).settings()
+    borrowed = dqn.main.settings("--agent=rltk.agents:PQNAgent")
+    for groups in (own, borrowed):
+        assert [x.hidden_norm for x in groups if isinstance(x, NetworkSettings)] == ["layer"]
+
+
+def test_what_cannot_work_is_refused_by_name(tmp_path, capsys):
+    assert tqc.main(["--critics=64", "--quantiles=1024", f"--logdir={tmp_path}"]) == 2
+    assert "lower --critics" in capsys.readouterr().err
+    with pytest.raises(UserError, match="R2D2Agent replays sequences"):
+        rltk.offline.train_offline(agents.R2D2Agent(), RunSettings(logdir=str(tmp_path)))

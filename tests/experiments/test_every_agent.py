@@ -19,7 +19,7 @@ AGENTS = {
     "dqn": f"dqn {REPLAY} --target_every=20",
     "munchausen": f"dqn {REPLAY} --target_every=20 --munchausen --munchausen_temperature=0.003",
     "iqn": f"dqn {REPLAY} --target_every=20 --head=iqn --atoms=4 --iqn_width=16 --dueling",
-    "pqn": f"pqn {EPOCHS} --epsilon=1 --optimizer=adam --hidden_norm=none",
+    "pqn": f"pqn {EPOCHS} --epsilon=1 --optimizer=adam --hidden_norm=none --reward_scale=2",
     "r2d2": f"r2d2 {REPLAY} --num_envs=2 --features=8 --burn_in=1 --trace_length=4"
     " --target_period=10",
     "reinforce": f"actor_critic --method=reinforce {ROLLOUT}",

@@ -68,6 +68,14 @@ def test_a_priority_mixes_the_largest_and_the_mean_error_of_the_real_steps(sessi
     assert masked and session.run(source.buffer.size()) == size == 120
 
 
+def test_the_drawn_observations_come_from_every_step(session):
+    source, key, write = build(session, batch_size=400, replay_size=400)
+    reference = Reference(ENVS, 0)
+    write(reference.block(12))
+    drawn = session.run(source.drawn_observations(source.sample(key)), {key: [0, 0]})
+    assert set(drawn.flat) == set(reference.steps)
+
+
 @pytest.mark.parametrize(
     "options", [{"sequence_period": 17}, {"hindsight": "future"}, {"demonstrations": "a.npz"}]
 )

@@ -17,7 +17,7 @@ from rltk.agents.replay_learner import ReplayAgent, TDLoss
 from rltk.agents.updates import adam
 from rltk.agents.value_based.dqn_model import masked_discount
 from rltk.envs import EnvSpec
-from rltk.errors import warn
+from rltk.errors import UserError, warn
 from rltk.graph import after_running, split_key
 from rltk.graph.gradients import clip_or_nan
 from rltk.graph.types import Nest, TensorLike
@@ -165,6 +165,8 @@ class SACAgent(ReplayAgent[SACSettings]):
 
     def _for(self, spec: EnvSpec) -> Self:
         is_stock = (self.policy_class, self.learner_class) == (SACPolicy, SACLearner)
+        if is_stock and not isinstance(spec.action_space, spaces.Box | spaces.Discrete):
+            raise UserError(f"SAC needs Box or Discrete actions, not {spec.action_space}")
         if not (is_stock and isinstance(spec.action_space, spaces.Discrete)):
             return self
         agent = copy.copy(self)

@@ -8,6 +8,7 @@ from rltk.agents.off_policy.sac import SACLearner, SACPolicy
 from rltk.agents.replay_learner import ReplayAgent, TDLoss
 from rltk.graph import split_key
 from rltk.graph.types import TensorLike
+from rltk.memory import require_memory
 from rltk.replay import ReplayBatch
 from rltk.settings import TQCSettings
 
@@ -18,7 +19,11 @@ class TQCLearner(SACLearner):
     settings: TQCSettings
 
     def make_critics(self) -> Critics:
-        return Critics(self.policy.network, self.settings.critics, outputs=self.settings.quantiles)
+        settings = self.settings
+        # The loss compares every quantile with every target, in a few tensors of float32.
+        pairs = settings.batch_size * (settings.critics * settings.quantiles) ** 2
+        require_memory("TQC's loss", 16 * pairs, "lower --critics, --quantiles or --batch_size")
+        return Critics(self.policy.network, settings.critics, outputs=settings.quantiles)
 
     def critic_loss(self, batch: ReplayBatch, values: list[tf.Tensor], key: TensorLike) -> TDLoss:
         action, bonus = self.draw(batch.next_observation, key)

@@ -75,14 +75,15 @@ class DQNPolicy(Policy):
 
     def _make_model(self, network: NetworkFactory, size: int, head: ValueHead) -> DQNModel:
         settings = self._settings
+        double = settings.double and not settings.munchausen
         if settings.head == "iqn" and isinstance(head, QuantileHead):
             torso = bind_network(network, settings.iqn_width, noisy=settings.noisy)
             module = ImplicitQuantileNetwork(
                 torso, settings.iqn_width, size // head.size, head.size, noisy=settings.noisy
             )
-            return IQNModel(module, settings.double, dueling=settings.dueling, head=head)
+            return IQNModel(module, double, dueling=settings.dueling, head=head)
         bound = bind_network(network, size, noisy=settings.noisy)
-        return DQNModel(bound, settings.double, dueling=settings.dueling, head=head)
+        return DQNModel(bound, double, dueling=settings.dueling, head=head)
 
     def _predict(self, inputs: Nest, key: TensorLike) -> dict[str, tf.Tensor]:
         return {"q_values": self.model.q_values(inputs, key=key)}

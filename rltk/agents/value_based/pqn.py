@@ -1,6 +1,7 @@
 """PQN: Q(lambda) on parallel environments, with no replay and no target network."""
 
 import functools
+from types import MappingProxyType
 from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
@@ -167,6 +168,7 @@ class PQNAgent(StandardAgent[PQNSettings]):
     policy_class = PQNPolicy
     learner_class = PQNLearner
     learns_from_actors = False
+    flag_defaults = MappingProxyType({"hidden_norm": "layer"})
 
     def __init__(
         self, settings: PQNSettings | None = None, network: NetworkFactory = _NORMALIZED

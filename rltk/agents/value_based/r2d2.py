@@ -66,7 +66,8 @@ class R2D2Policy(Policy):
     ) -> PolicyStep:
         network_key, epsilon_key = split_key(key)
         extras = {"core": state["core"], "last_action": state["last_action"]}
-        inputs = self.encode(timestep.observation), state["last_action"], timestep.first
+        last_action = self.actions.to_raw(state["last_action"])
+        inputs = self.encode(timestep.observation), last_action, timestep.first
         q, core = self.network(*inputs, state["core"], key=network_key)
         place, mask = state["exploration"], timestep.action_mask
         if greedy:
@@ -77,8 +78,10 @@ class R2D2Policy(Policy):
             most = schedule(self._step, self.settings.epsilon)
             epsilon = most * tf.minimum(self.settings.least_epsilon / most, 1.0) ** place
             index = sampling.epsilon_greedy(q, epsilon, mask=mask, seed=key)
-        state = {"core": core, "last_action": index, "exploration": place}
-        return PolicyStep(self.actions.to_env(index), extras, state)
+        action = self.actions.to_env(index)
+        return PolicyStep(
+            action, extras, {"core": core, "last_action": action, "exploration": place}
+        )
 
 
 class R2D2Learner(ReplayLearner):
@@ -131,8 +134,7 @@ class R2D2Learner(ReplayLearner):
             settings.target_period,
             counter=self._target_age,
         )
-        # Early in a run, only a sequence's last observation is sure to be a real one.
-        seen = map_leaves(lambda x: x[-1], batch.timestep.observation)
+        seen = self.source.drawn_observations(batch)
         with tf.control_dependencies([refreshed, self.policy.encode.update(seen)]):
             target_q, _ = self.target(*self._burn_in(self.target, batch, keys[0]), key=keys[1])
             output = online.train(*self._burn_in(online, batch, keys[2]), key=keys[3])
@@ -156,8 +158,8 @@ class R2D2Learner(ReplayLearner):
         key: TensorLike,
     ) -> tuple[Nest, ...]:
         """The network's inputs for the trace. No gradient reaches the steps before it."""
-        actions = tf.cast(self.policy.actions.to_raw(batch.action), tf.int32)
-        last_action = tf.concat([batch.extras["last_action"][None], actions], 0)
+        actions = tf.concat([batch.extras["last_action"][None], batch.action], 0)
+        last_action = self.policy.actions.to_raw(actions)
         inputs = batch.timestep.observation, last_action, batch.timestep.first
 
         def cut(steps: slice) -> tuple[Nest, ...]:
@@ -177,9 +179,14 @@ class R2D2Agent(ReplayAgent[R2D2Settings]):
     policy_class = R2D2Policy
     learner_class = R2D2Learner
 
+    def make_source(
+        self, spec: EnvSpec, step: tf.Variable, num_envs: int, extras: Nest = None
+    ) -> SequenceSource:
+        """Builds sequence replay, which also keeps the policy's `extras`, given as specs."""
+        return SequenceSource(self.settings, spec.transition(extras), num_envs, step, self.actors)
+
     def make_learner(
         self, policy: R2D2Policy, spec: EnvSpec, step: tf.Variable, num_envs: int
     ) -> ReplayLearner:
-        specs = spec.transition(policy.extra_specs)
-        source = SequenceSource(self.settings, specs, num_envs, step, self.actors)
+        source = self.make_source(spec, step, num_envs, policy.extra_specs)
         return self.learner_class(self.settings, policy, source, step)
