@@ -56,6 +56,7 @@ def _rollouts(flags: dict[str, Any]) -> int:
 DQN: dict[str, Any] = {
     "env": "CartPole-v1",
     "hidden": (64, 64),
+    "hidden_norm": "none",
     "double": False,
     "huber_delta": 1.0,
     "gamma": 0.99,

@@ -21,6 +21,8 @@ main = AgentCommand(
         "epsilon": ((0, 1.0), (10_000, 0.1)),
         # On CartPole, the default task, Huber's loss mutes the rare falls and the Q-values diverge.
         "huber_delta": 0.0,
+        # Without it, about half of the seeds there lose what they have learned.
+        "hidden_norm": "layer",
     },
 )
 
