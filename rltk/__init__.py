@@ -6,7 +6,7 @@ Subpackages load on first use, so `import rltk` is instant and changes no global
 import importlib
 from types import ModuleType
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "abstraction",

@@ -24,7 +24,10 @@ SettingsType = TypeVar("SettingsType", bound=ReplaySettings)
 
 
 class TDLoss(NamedTuple):
-    """The `[N]` `loss`, the `[N]` `td_error` whose size sets priorities, and scalar `metrics`."""
+    """The `[N]` `loss`, the `[N]` `td_error` whose size sets priorities, and scalar `metrics`.
+
+    The stock learners give the size of the error, without its sign.
+    """
 
     loss: tf.Tensor
     td_error: tf.Tensor

@@ -22,7 +22,7 @@ TWINS: dict[str, type[GraphEnv]] = {
     "MountainCar-v0": MountainCar,
     "Pendulum-v1": Pendulum,
 }
-"""The in-graph twin of each Gymnasium id that has one."""
+"""The in-graph copy of each Gymnasium id that has one."""
 
 
 def _reference(item: Any) -> str:

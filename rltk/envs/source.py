@@ -101,7 +101,7 @@ class EnvSource:
         elif self.graph_env is None and twin:
             self.why_host = "--env_kwargs changes the environment"
         elif self.graph_env is None:
-            self.why_host = f"{settings.env} has no in-graph twin"
+            self.why_host = f"{settings.env} has no in-graph copy"
         elif settings.max_episode_steps and self._id:
             self.why_host = "--max_episode_steps changes the environment"
         elif self._is_parallel:

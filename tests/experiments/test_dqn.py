@@ -171,7 +171,7 @@ def test_the_exported_policy_plays_the_same_without_rltk(cartpole):
         (["--env=tests.support:Texts"], "Text spaces are not supported"),
         (["--env=tests.support:Misshapen"], "expected shape (3,), got (1,)"),
         (['--env_kwargs={"colour": 1}'], "colour"),
-        (["--env=FrozenLake-v1", "--driver=compiled"], "has no in-graph twin"),
+        (["--env=FrozenLake-v1", "--driver=compiled"], "has no in-graph copy"),
         (["--replay_size=1e13"], "lower --replay_size"),
         (["--network=tests.support:absent"], "has no function or class absent"),
         (["--network=tests.support:too_narrow"], "must return [B, 2]"),
