@@ -66,7 +66,9 @@ def _halfcheetah(_: OfflineBenchmark, home: Path, seed: int) -> Scores:
 def _cartpole_data(home: Path, seed: int) -> Path:
     """The replay of a DQN that has only begun to learn."""
     if not (path := home / f"cartpole-{seed}.npz").exists():
-        _trained("dqn", seed, home / "dqn_short", "--steps=15000", "--eval_every=0")
+        _trained(
+            "dqn", seed, home / "dqn_short", "--steps=15000", "--eval_every=0", "--hidden_norm=none"
+        )
         dataset = load_dataset(home / "dqn_short" / f"seed-{seed}")
         spaces = dataset.spec.observation_space, dataset.spec.action_space
         write_transitions(path, dataset.columns, spaces=spaces)
@@ -74,10 +76,10 @@ def _cartpole_data(home: Path, seed: int) -> Path:
 
 
 def _cartpole(_: OfflineBenchmark, home: Path, seed: int) -> Scores:
-    flags = as_words(_CQL | {"data": _cartpole_data(home, seed)})
+    data = f"--data={_cartpole_data(home, seed)}"
     for method in ("bc", "cql"):
         result = _trained(
-            "offline", seed, home / f"cartpole_{method}", f"--method={method}", *flags
+            "offline_cartpole", seed, home / f"cartpole_{method}", f"--method={method}", data
         )
         yield f"CartPole replay, {method}", result["eval_return_mean"]
     yield "CartPole replay, the data", result["data_return_mean"]
@@ -88,7 +90,9 @@ def _d3rlpy(settings: OfflineBenchmark, home: Path, seed: int) -> Scores:
     D3RLPY.set_up(settings.folder)
     flags = _CQL | {"data": str(_cartpole_data(home, seed).resolve()), "seed": seed}
     theirs = D3RLPY.run(settings.folder, {"method": "cql", "flags": flags, "threads": 1})[0]
+    ours = _trained("offline", seed, home / "cartpole_peer", "--method=cql", *as_words(flags))
     yield "CartPole replay, d3rlpy's CQL", theirs["eval_return_mean"]
+    yield "CartPole replay, rltk's CQL with its settings", ours["eval_return_mean"]
     yield "Updates a second, d3rlpy", theirs["updates"] / theirs["train_seconds"]
     yield "Updates a second, rltk", time_rltk("offline", flags | {"method": "cql"}).steps_per_second
 

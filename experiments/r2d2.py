@@ -25,7 +25,8 @@ main = AgentCommand(
         "normalize_observations": True,
         "num_envs": 16,
         "hidden": (64,),
-        "learning_rate": ((0, 1e-3), (150_000, 2e-5)),
+        "learning_rate": ((0, 2e-3), (150_000, 2e-5)),
+        "adam_epsilon": 3e-3,
     },
 )
 
