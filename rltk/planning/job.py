@@ -47,6 +47,7 @@ class SwarmJob(Job):
     products = ("game.gif", "transitions.npz")
     curve_metrics = ("return_so_far", "episode_return")
     fingerprinted = "the weights of --prior"
+    older_fingerprints = ("",)
 
     def __init__(
         self,

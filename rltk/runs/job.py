@@ -38,6 +38,7 @@ class Job(abc.ABC):
         curve_metrics: The metrics that curve.png draws.
         fingerprint: A digest of the job's data. A run made with another is not resumed.
         fingerprinted: What the refusal calls those data, as a plural.
+        older_fingerprints: What earlier releases saved for the same data, which is accepted too.
         products: The files that it writes. A new run never starts in a folder that has one.
         is_done: Set it in `start` or `advance` to end the run before `--steps`.
         summaries: A merged summary tensor, written to TensorBoard with each checkpoint.
@@ -55,6 +56,7 @@ class Job(abc.ABC):
     curve_metrics: tuple[str, ...] = ("loss",)
     fingerprint: str = ""
     fingerprinted: str = "the data"
+    older_fingerprints: tuple[str, ...] = ()
     products: tuple[str, ...] = ()
     is_done: bool = False
     summaries: tf.Tensor | None = None

@@ -242,8 +242,8 @@ class _Loop:
             )
         step, goal = manifest["progress"]["step"], int(manifest["flags"]["steps"])
         require_same_flags(self._folder, manifest["flags"], self._settings, step)
-        # A run from before its job had a fingerprint has an empty one.
-        if manifest.get("fingerprint", "") not in ("", self._job.fingerprint):
+        accepted = self._job.fingerprint, *self._job.older_fingerprints
+        if manifest.get("fingerprint", "") not in accepted:
             raise UserError(
                 f"{self._job.fingerprinted} have changed since the run in {self._folder} began; "
                 "restore them, or choose another --logdir"
