@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from rltk.graph import TimeStep, Transition, schedule
+from rltk.graph import TimeStep, Transition
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, TensorLike
 from rltk.replay.columns import gather_rows
 from rltk.replay.frames import FrameReplay
-from rltk.replay.priorities import importance_weights
 from rltk.replay.sources import FrameSource, priorities_of
 from rltk.settings import SequenceReplaySettings
 
@@ -61,7 +60,7 @@ class _SequenceReplay(FrameReplay):
     def observations(self, indices: tf.Tensor) -> Nest:
         return gather_rows(self._frames.observation, indices)
 
-    def sequences(self, indices: tf.Tensor, period: int) -> SequenceBatch:
+    def sequences(self, indices: tf.Tensor, period: int, weights: tf.Tensor) -> SequenceBatch:
         slots, newest = self._slot(indices)
         # The newest block is not full yet.
         ahead = tf.minimum(period - 1 - slots % period, newest - 1 - slots)
@@ -81,7 +80,7 @@ class _SequenceReplay(FrameReplay):
             truncated=~frames.has_step[1:],
             valid=frames.has_step[:-1],
             extras=gather_rows(self._steps.info, window[0]),
-            weights=tf.ones_like(indices, tf.float32),
+            weights=weights,
             indices=indices,
         )
 
@@ -113,11 +112,7 @@ class SequenceSource(FrameSource):
 
     def sample(self, key: TensorLike) -> SequenceBatch:  # type: ignore[override]
         indices = self.buffer.sample(self.settings.batch_size, key)
-        batch = self.buffer.sequences(indices, self._period)
-        if not self.settings.prioritized:
-            return batch
-        exponent = schedule(self._step, self.settings.importance_exponent)
-        return batch._replace(weights=importance_weights(self.buffer.priorities(indices), exponent))
+        return self.buffer.sequences(indices, self._period, self._weights(indices))
 
     def drawn_observations(self, batch: SequenceBatch) -> Nest:
         """One real observation from each trace, `[B, ...]`, as a fair sample for statistics.

@@ -164,10 +164,7 @@ class FrameSource(ReplaySource):
         window = self.buffer.read(
             indices, settings.gamma, n_step=settings.n_step, steps=steps, rescore=rescore
         )
-        weights = tf.ones_like(window.reward)
-        if settings.prioritized:
-            exponent = schedule(self._step, settings.importance_exponent)
-            weights *= importance_weights(self.buffer.priorities(indices), exponent)[:, None]
+        weights = tf.ones_like(window.reward) * self._weights(indices)[:, None]
         states = window.observation, window.next_observation
         if self.buffer.history == 1:
             states = map_leaves(lambda frames: tf.squeeze(frames, 1), states)
@@ -196,6 +193,13 @@ class FrameSource(ReplaySource):
         with tf.control_dependencies([tf.convert_to_tensor(batch.weights)]):
             priorities = priorities_of(errors, self.settings.priority_exponent)
             return self.buffer.set_priorities(batch.indices, priorities)
+
+    def _weights(self, indices: tf.Tensor) -> tf.Tensor:
+        """The `[B]` importance weights of sampled `indices`."""
+        if not self.settings.prioritized:
+            return tf.ones_like(indices, tf.float32)
+        exponent = schedule(self._step, self.settings.importance_exponent)
+        return importance_weights(self.buffer.priorities(indices), exponent)
 
 
 def priorities_of(errors: tf.Tensor, exponent: float) -> tf.Tensor:

@@ -126,10 +126,8 @@ class DiscreteSACLearner(SACLearner):
         self, batch: ReplayBatch, outputs: tf.Tensor, key: TensorLike
     ) -> tuple[tf.Tensor, Metrics]:
         q = self.combine(self.critics.values(batch.observation, None, key=split_key(key)[1]))
-        logits, temperature = (
-            sampling.mask_values(outputs, batch.action_mask),
-            tf.exp(self.log_temperature),
-        )
+        logits = sampling.mask_values(outputs, batch.action_mask)
+        temperature = tf.exp(self.log_temperature)
         loss, extra = losses.discrete_sac_actor(logits, q, temperature)
         metrics = {"entropy": tf.reduce_mean(extra.entropy), "temperature": temperature}
         return tf.reduce_mean(loss), metrics

@@ -130,15 +130,10 @@ class PQNLearner(Learner):
         return self.rollout.flag_newest(lambda item: item.truncated)
 
     def update(self, key: TensorLike) -> Metrics:
-        settings, rollout, (target_key, epoch_key) = (
-            self.settings,
-            self.rollout.read(),
-            split_key(key),
-        )
-        action, target = (
-            self.policy.actions.to_raw(rollout.action),
-            self.targets(rollout, target_key),
-        )
+        settings, rollout = self.settings, self.rollout.read()
+        target_key, epoch_key = split_key(key)
+        action = self.policy.actions.to_raw(rollout.action)
+        target = self.targets(rollout, target_key)
         batch = merge_time(PQNBatch(rollout.timestep.observation, action, target))
         with tf.control_dependencies([target]):
             metrics = run_epochs(
