@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import sonnet as snt
 import tensorflow.compat.v1 as tf
@@ -112,7 +112,7 @@ class FeedForward(snt.Module):
             Noisy layers keep their own.
         output_scale: A factor on the last layer's first weights, unless it is noisy.
         layer_norm: Normalise each convolution and hidden layer before its activation (Ba, Kiros and
-            Hinton, 2016).
+            Hinton, 2016). "dense" leaves out the convolutions, where it costs most.
         name: Name of the module.
     """
 
@@ -128,7 +128,7 @@ class FeedForward(snt.Module):
         noisy: bool = False,
         weight_init: str = "normal",
         output_scale: float = 1.0,
-        layer_norm: bool = False,
+        layer_norm: bool | Literal["dense"] = False,
         name: str = "net",
     ) -> None:
         super().__init__(name=name)
@@ -142,11 +142,17 @@ class FeedForward(snt.Module):
         self._activation, self._convolutions = _ACTIVATIONS[activation], convolutions
         self._read_image = _as_reader(image_layout, convolutions)
         self._input_width, self._layer_norm = input_width, layer_norm
+        if layer_norm not in (False, True, "dense"):
+            raise ValueError(f"FeedForward: unknown `layer_norm` {layer_norm!r}")
         starts = [self._start] * len(hidden) + [
             initializers.output_weights(weight_init, output_scale)
         ]
         self._mlp = _MLP(
-            [*hidden, num_outputs], starts, self._activation, noisy=noisy, layer_norm=layer_norm
+            [*hidden, num_outputs],
+            starts,
+            self._activation,
+            noisy=noisy,
+            layer_norm=bool(layer_norm),
         )
 
     def __call__(self, inputs: Nest, key: TensorLike = None) -> tf.Tensor:
@@ -170,7 +176,7 @@ class FeedForward(snt.Module):
             if convolutions := self._convolutions_for(part.shape.as_list()[1:]):
                 options: dict[str, Any] = {
                     "weight_init": self._weight_init,
-                    "layer_norm": self._layer_norm,
+                    "layer_norm": self._layer_norm not in (False, "dense"),
                 }
                 layers = [ConvTorso(convolutions, f"conv_{index}", **options)]
             if self._input_width:

@@ -43,8 +43,9 @@ class NetworkSettings(Settings):
     )
     hidden_norm: str = setting(
         "none",
-        "layer normalises each convolution and hidden layer before its activation.",
-        choices=("none", "layer"),
+        "layer normalises each convolution and hidden layer before its activation. dense leaves "
+        "out the convolutions, where it costs most.",
+        choices=("none", "layer", "dense"),
         before="none",
     )
     input_width: int = setting(

@@ -50,3 +50,9 @@ def test_standardised_pixels_lose_their_still_background(session):
     initialise(session)
     session.run(encode.update(frames))
     np.testing.assert_allclose(session.run(encode(frames)), [[0, -1], [0, 1]], atol=1e-3)
+
+
+def test_dense_layer_norm_leaves_out_the_convolutions(session):
+    network = FeedForward(2, [8], convolutions=[(4, 3, 3)], layer_norm="dense")
+    network(tf.zeros([2, 9, 9, 3]))
+    assert [x.shape.as_list() for x in network.variables if "scale" in x.name] == [[8]]
