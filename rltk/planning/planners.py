@@ -17,7 +17,7 @@ from rltk.graph.nests import leaves, map_leaves, pack_leaves
 from rltk.graph.types import Nest, Seed, TensorLike
 from rltk.memory import require_memory
 from rltk.planning.loops import repeat_while
-from rltk.planning.priors import UniformPrior, require_plannable
+from rltk.planning.priors import PersistentPrior, UniformPrior, require_plannable
 from rltk.planning.search import Rules, Search, Swarm, Walkers, best_of
 from rltk.planning.settings import SwarmSettings
 from rltk.planning.simulators import Position, Simulator
@@ -97,6 +97,8 @@ class Planner:
         self._simulator, self._settings = simulator, settings or SwarmSettings()
         self._jit_compile = simulator.compiles if jit_compile is None else jit_compile
         prior = prior or UniformPrior(self._space, self._settings.action_spread)
+        if persistence := self._settings.action_persistence:
+            prior = PersistentPrior(prior, simulator.spec, persistence)
         self._search = Search(simulator, self._settings, prior, rules or Rules())
 
     def fmc(

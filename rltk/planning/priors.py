@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from rltk.agents import Policy, PolicyStep
 from rltk.agents.actions import BoxActions
-from rltk.envs.spaces import bounded_entries
+from rltk.envs.spaces import EnvSpec, bounded_entries
 from rltk.errors import UserError
 from rltk.graph import TimeStep, split_key, where_rows
 from rltk.graph.types import Nest, TensorLike
@@ -75,3 +75,31 @@ class MixedPrior(Policy):
         strays = uniform(choice_key, tf.size(timestep.first)) < self._epsilon
         other = self._uniform.act(timestep, (), uniform_key).action
         return PolicyStep(where_rows(strays, other, action), extras, state)
+
+
+class PersistentPrior(Policy):
+    """Keeps a walker's last action with probability `persistence`, or else follows `policy`.
+
+    Unlike a longer hold, this leaves the walkers free to clone after every move.
+    """
+
+    def __init__(self, policy: Policy, spec: EnvSpec, persistence: float) -> None:
+        self._policy, self._spec, self._persistence = policy, spec, persistence
+
+    def initial_state(self, batch_size: int) -> Nest:
+        action = self._spec.action()
+        last = tf.zeros([batch_size, *action.shape.as_list()], action.dtype)
+        return self._policy.initial_state(batch_size), last
+
+    def act(
+        self, timestep: TimeStep, state: Nest, key: TensorLike, greedy: bool = False
+    ) -> PolicyStep:
+        (memory, last), (own_key, choice_key) = state, split_key(key)
+        action, extras, memory = self._policy.act(timestep, memory, own_key, greedy)
+        keeps = ~timestep.first & (uniform(choice_key, tf.size(timestep.first)) < self._persistence)
+        if timestep.action_mask is not None:
+            start = int(getattr(self._spec.action_space, "start", 0))
+            index = where_rows(timestep.first, action, last) - start
+            keeps &= tf.gather(timestep.action_mask, index, batch_dims=1)
+        action = where_rows(keeps, last, action)
+        return PolicyStep(action, extras, (memory, action))

@@ -42,6 +42,12 @@ class SwarmSettings(Settings):
         maximum=10**4,
     )
     repeat_std: float = setting(0.0, "The deviation of that x.", minimum=0, maximum=10**4)
+    action_persistence: float = setting(
+        0.0,
+        "The probability that a walker keeps its action for another move.",
+        minimum=0,
+        maximum=1,
+    )
     action_spread: float = setting(
         1.0,
         "Draw continuous actions from a range this many times as wide, and clip them. Above 1, "

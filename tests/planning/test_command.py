@@ -10,6 +10,7 @@ from rltk.data import read_transitions
 from rltk.envs import EnvSpec
 from rltk.graph import state_variable
 from rltk.settings import DQNSettings
+from rltk.settings.resuming import read_stored_flags
 from rltk.training import Demonstrations
 from rltk.training.evaluation import episode_seed
 from rltk.training.export import export_policy, policy_graph
@@ -27,7 +28,7 @@ def run(folder, *flags):
 def test_it_balances_the_pole_and_leaves_a_gif_and_demonstrations(tmp_path, session):
     result = run(tmp_path, "--eval_max_steps=80")
     assert (result["driver"], result["eval_returns"]) == ("compiled", [80])
-    assert 2_000 < result["samples_per_action"] <= 4_000 and not result["copy_random_state"]
+    assert 4_000 < result["samples_per_action"] <= 256 * 120 and not result["copy_random_state"]
     with Image.open(tmp_path / "game.gif") as gif:
         assert gif.n_frames > 40
 
@@ -151,3 +152,19 @@ def test_atari_reports_frames_and_records_what_an_agent_sees(tmp_path):
 def test_a_mistake_gets_one_message_and_no_folder(tmp_path, capsys, flags, words):
     assert swarm.main([f"--logdir={tmp_path / 'run'}", *flags]) == 2
     assert words in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+def test_only_a_new_run_that_chooses_no_search_gets_the_one_for_control(tmp_path):
+    def walkers(name, *flags):
+        run(tmp_path / name, "--nogif", "--steps=0", "--driver=host", *flags)
+        return read_stored_flags(tmp_path / name)["walkers"]
+
+    assert walkers("chosen", "--balance=1") == walkers("chosen") == "100"
+    assert walkers("rules", "--terminal=death") == "256"
+    assert walkers("whole numbers", "--env=tests.planning.mazes:Scripted") == "100"
+
+
+@pytest.mark.slow
+def test_a_wave_with_no_flags_finds_the_flag_where_rewards_are_costs(tmp_path):
+    result = run(tmp_path, "--env=MountainCar-v0", "--planner=wave", "--nogif")
+    assert result["eval_return_mean"] > -130

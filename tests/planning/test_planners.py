@@ -7,9 +7,10 @@ from gymnasium import spaces
 
 from rltk import agents, envs, planning
 from rltk.errors import UserError
-from rltk.graph import state_variable
+from rltk.graph import TimeStep, state_variable
 from rltk.graph.sessions import NestCallable, open_session
 from rltk.planning import SwarmSettings
+from rltk.planning.priors import PersistentPrior
 from tests.planning.mazes import CELLS, DOWN, START, GraphMaze, Maze, Scripted, shortest_path
 
 
@@ -274,3 +275,20 @@ def test_what_cannot_be_searched_is_refused():
         planning.Planner(simulator).fmc(root)
     with pytest.raises(UserError, match="the swarm needs"):
         planning.Planner(simulator, SwarmSettings(walkers=2**20)).wave(root, 10**7)
+
+
+def test_a_persistent_walker_keeps_its_action_unless_it_is_new_or_forbidden(session):
+    space, count = spaces.Discrete(4, start=5), 4_000
+    spec = envs.EnvSpec(spaces.Discrete(1), space, masked=True)
+    prior = PersistentPrior(planning.UniformPrior(space), spec, 0.6)
+
+    def share_kept(first, mask):
+        timestep = TimeStep((), tf.fill([count], first), tf.constant([mask] * count))
+        step = prior.act(timestep, ((), tf.fill([count], 6)), [0, 1])
+        action, remembered = session.run([step.action, step.state[1]])
+        assert (action == remembered).all()
+        return np.mean(action == 6)
+
+    assert share_kept(False, [True] * 4) == pytest.approx(0.6 + 0.4 / 4, abs=0.03)
+    assert share_kept(True, [True] * 4) == pytest.approx(1 / 4, abs=0.03)
+    assert share_kept(False, [True, False, True, True]) == 0
