@@ -26,6 +26,8 @@ from .render import paint_strokes as paint_strokes
 from .render import raster_alpha as raster_alpha
 from .render import render_alpha as render_alpha
 from .render import staged_alpha as staged_alpha
+from .resnets import ResNetActor as ResNetActor
+from .resnets import ResNetCritic as ResNetCritic
 from .rewards import gradient_penalty as gradient_penalty
 from .rewards import pixel_reward as pixel_reward
 from .run import paint_file as paint_file

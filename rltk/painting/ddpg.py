@@ -10,6 +10,7 @@ from rltk.networks import Network, TargetNetwork
 from rltk.painting.critics import Critic, Discriminator
 from rltk.painting.observations import Scene, actor_input
 from rltk.painting.painter import Painter
+from rltk.painting.resnets import ResNetCritic
 from rltk.painting.rewards import gradient_penalty, pixel_reward
 from rltk.painting.settings import PaintSettings
 
@@ -39,7 +40,9 @@ class PaintingModel:
     def __init__(self, painter: Painter, settings: PaintSettings) -> None:
         self.painter, self._settings = painter, settings
         self._has_future = painter.settings.episode_length > 1 and settings.gamma > 0
-        self.critic = Network(Critic(), "critic")
+        is_resnet = painter.settings.painter_networks == "resnet"
+        critic = ResNetCritic(painter.settings.actor_width) if is_resnet else Critic()
+        self.critic = Network(critic, "critic")
         # The target networks' names are those that checkpoints have.
         self._target_actor = TargetNetwork(painter.actor, "slow_actor")
         self._target_critic = TargetNetwork(self.critic, "slow_critic")
@@ -70,7 +73,8 @@ class PaintingModel:
         later = scene._replace(canvas=next_canvas, step=scene.step + 1)
         if self.discriminator:
             self.discriminator(_pair(scene.target, scene.canvas))
-        chosen, discount = self.painter.act(scene), self._settings.gamma * self._goes_on(later)
+        chosen = self.painter.act_in_training(scene)
+        discount = self._settings.gamma * self._goes_on(later)
         if self._settings.model_based:
             value, reward = self._value(self.critic, scene, later), tf.zeros_like(discount)
         else:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from rltk.data import Splits, load_pictures
 from rltk.data.pictures import default_pictures
-from rltk.errors import UserError
+from rltk.errors import UserError, warn
 from rltk.graph.fusion import compiled
 from rltk.graph.sessions import NestCallable, open_session
 from rltk.painting import Brush, Painter, Scene, blend, raster_alpha
@@ -50,7 +50,7 @@ class PaintingEnv:
             that each target is one random action.
         options: The brush, canvas, data, mask and renderer.
         writer: Gets `train/dist` and the images of `save_image`.
-        vis: Only stored.
+        vis: Call `save_image` after each step of a test episode, at the counter `log_count`.
         seed: Of the training targets.
 
     Attributes:
@@ -157,6 +157,10 @@ class PaintingEnv:
             for value in dist:
                 self._write(self.log_count, tag="train/dist", simple_value=value)
                 self.log_count += 1
+        if self.vis and self._is_test:
+            if self.writer is None:
+                warn("PaintingEnv: `vis` shows nothing without a `writer`")
+            self.save_image(self.log_count, self._step)
         info = {"dist": dist, "masks": self.masks}
         return self._observation(), reward, np.full(self.batch_size, is_done), info
 

@@ -13,6 +13,7 @@ from rltk.painting.brushes import Brush, Disc, Rectangle, Triangle
 from rltk.painting.curves import Curve, RobotCurve
 from rltk.painting.observations import Scene, actor_input
 from rltk.painting.render import Renderer, paint_strokes, render_alpha, staged_alpha
+from rltk.painting.resnets import ResNetActor
 from rltk.painting.settings import PainterSettings
 from rltk.settings.loading import load_callable
 
@@ -46,7 +47,8 @@ class Painter:
     Args:
         settings: The brush, the canvas and the episode.
         renderer: By default the analytic one. Several each take an equal part of the episode.
-        actor: From `actor_input` to strokes `[B, K, S]`. By default an `Actor`.
+        actor: From `actor_input` to strokes `[B, K, S]`. By default the one that
+            `settings.painter_networks` names.
     """
 
     def __init__(
@@ -63,14 +65,19 @@ class Painter:
         analytic = functools.partial(render_alpha, brush=self.brush, size=settings.image_size)
         self._renderers = [renderer] if callable(renderer) else list(renderer) or [analytic]
         self.action_size = settings.strokes_per_step * self.brush.stroke_size
-        actor = actor or Actor(self.brush, settings.strokes_per_step, settings.actor_width)
+        stock = ResNetActor if settings.painter_networks == "resnet" else Actor
+        actor = actor or stock(self.brush, settings.strokes_per_step, settings.actor_width)
         self.actor = Network(actor, "actor")
 
     def act(self, scene: Scene, actor: TargetNetwork | None = None) -> tf.Tensor:
         """Actions `[B, K * S]` in [0, 1], from the painter's actor or a copy of it."""
-        shown = scene if self.settings.mask_input else scene._replace(mask=None)
-        strokes = (actor or self.actor)(actor_input(shown, self.settings.episode_length))
-        return tf.reshape(strokes, [-1, self.action_size])
+        return tf.reshape((actor or self.actor)(self._input(scene)), [-1, self.action_size])
+
+    def act_in_training(self, scene: Scene) -> tf.Tensor:
+        """`act`, for a loss. Evaluating it runs the actor's updates, such as batch norm's."""
+        output = self.actor.train(self._input(scene))
+        with tf.control_dependencies(output.updates):
+            return tf.reshape(output.value, [-1, self.action_size])
 
     def strokes(self, action: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
         """`[B, K, S]`: each row of `action`, with the brush as wide as at its own `step` `[B]`."""
@@ -89,6 +96,10 @@ class Painter:
         renderer = functools.partial(staged_alpha, stage=stage, renderers=self._renderers)
         canvas = paint_strokes(scene.canvas, self.strokes(action, scene.step), renderer)
         return scene._replace(canvas=canvas, step=scene.step + 1)
+
+    def _input(self, scene: Scene) -> tf.Tensor:
+        shown = scene if self.settings.mask_input else scene._replace(mask=None)
+        return actor_input(shown, self.settings.episode_length)
 
     def _stage(self, step: tf.Tensor, count: int) -> tf.Tensor:
         return tf.minimum(step * count // self.settings.episode_length, count - 1)

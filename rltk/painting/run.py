@@ -49,6 +49,11 @@ def train_painter(
         warn("--mask does nothing without --mask_input or --reward=cm|cml1")
     # A rough bound: some hundred float32 planes for each stroke.
     planes = 100 * settings.strokes_per_step * max(settings.batch_size, settings.num_envs)
+    if settings.painter_networks == "resnet":
+        planes += 10 * settings.actor_width * max(settings.batch_size, settings.num_envs)
+        # Two networks, each with its slow copy, its gradient and Adam's two moments.
+        weights = 2 * 5 * 2_800 * settings.actor_width**2
+        require_memory("the ResNets", 4 * weights, "lower --actor_width")
     require_memory(
         "a step",
         4 * planes * settings.image_size**2,

@@ -24,7 +24,17 @@ class PainterSettings(Settings):
         maximum=1,
     )
     background: str = setting("black", "The blank canvas.", choices=("black", "white"))
-    actor_width: int = setting(64, "Features at each place in the actor.", minimum=4, maximum=1024)
+    painter_networks: str = setting(
+        "cells",
+        "The actor and the critic: small ones made for a CPU, or the paper's ResNet-18s.",
+        choices=("cells", "resnet"),
+    )
+    actor_width: int = setting(
+        64,
+        "Features at each place in the actor, or in the first stage of each ResNet.",
+        minimum=4,
+        maximum=1024,
+    )
     mask: str = setting(
         "edges",
         "What a masked reward weighs: edges; saliency, from ResNet-18; or module:fn, from images "

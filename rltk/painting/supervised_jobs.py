@@ -42,7 +42,7 @@ class _RandomStrokesJob(StepJob):
         """One batch."""
 
     @abc.abstractmethod
-    def errors(self, batch: Nest) -> dict[str, tf.Tensor]:
+    def errors(self, batch: Nest, is_training: bool = False) -> dict[str, tf.Tensor]:
         """Scalars, of which `mse` is the loss."""
 
     def prepare(self, batch: Nest) -> Nest:
@@ -56,7 +56,7 @@ class _RandomStrokesJob(StepJob):
         optimizer = self.adam(self._network.trainable_variables, self._settings.learning_rate)
 
         def learn(batch: Nest) -> dict[str, tf.Tensor]:
-            loss = self.errors(batch)["mse"]
+            loss = self.errors(batch, is_training=True)["mse"]
             return after_running([optimizer.minimize(loss)], {"loss": loss})
 
         self._feeds, prepared = batch, self.prepare(batch)
@@ -103,8 +103,11 @@ class PretrainingJob(_RandomStrokesJob):
         # A mask may use ops that XLA lacks.
         return batch, blank._replace(target=target, mask=self._mask and self._mask(target))
 
-    def errors(self, batch: tuple[tf.Tensor, Scene]) -> dict[str, tf.Tensor]:
-        action, guess = batch[0], self._painter.act(batch[1])
+    def errors(
+        self, batch: tuple[tf.Tensor, Scene], is_training: bool = False
+    ) -> dict[str, tf.Tensor]:
+        act = self._painter.act_in_training if is_training else self._painter.act
+        action, guess = batch[0], act(batch[1])
         labels = random_strokes(self._painter.brush, (100_000,), np.random.RandomState(0))
         constant = np.tile(labels.mean(0), self._settings.strokes_per_step)
         return {"mse": _mse(guess, action), "constant_guess_mse": _mse(constant, action)}
@@ -123,7 +126,9 @@ class RendererJob(_RandomStrokesJob):
         shapes = rng.rand(self._settings.batch_size, 1, len(self._brush.fields)).astype(np.float32)
         return shapes, raster_alpha(shapes, self._brush, self._settings.image_size)
 
-    def errors(self, batch: tuple[tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+    def errors(
+        self, batch: tuple[tf.Tensor, tf.Tensor], is_training: bool = False
+    ) -> dict[str, tf.Tensor]:
         shapes, raster = batch
         return {
             "mse": _mse(self._network(shapes), raster),

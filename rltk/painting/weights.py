@@ -32,7 +32,8 @@ class WeightFile:
             return
         saved, self.weights = load_weights(user_path(str(path)), kind)
         names = ["brush", "image_size"]
-        names += ["strokes_per_step", "actor_width", "mask_input"] if kind == "actor" else []
+        if kind == "actor":
+            names += ["painter_networks", "strokes_per_step", "actor_width", "mask_input"]
         for name in names:
             if (value := getattr(saved, name)) != getattr(settings, name):
                 raise UserError(f"the {kind} in {path} needs --{name}={value}")

@@ -71,6 +71,20 @@ def test_a_renderer_is_learned_from_nothing_and_serves_an_adversarial_run(tmp_pa
     assert any("discriminator" in name for name in saved_state(tmp_path / "run"))
 
 
+@pytest.mark.slow
+def test_the_resnets_train_and_paint(tmp_path, pictures):
+    flags = [*DISCS, pictures, "--painter_networks=resnet", "--actor_width=4", "--episode_length=2"]
+    run(tmp_path / "run", *flags, "--steps=3")
+    state = saved_state(tmp_path / "run")
+    counts = [x for name, x in state.items() if name.startswith("actor") and "num_updates" in name]
+    # The stem, two convolutions in each of eight blocks, and a shortcut in each of four stages.
+    assert counts == [3] * 21
+    assert all(x.any() for name, x in state.items() if name.endswith("output/gain"))
+    image = f"--image={tmp_path / 'pictures/0.png'}"
+    run(tmp_path / "painting", image, f"--actor={tmp_path / 'run'}", "--strokes=4", "--refine=0")
+    assert (tmp_path / "painting/painting.svg").exists()
+
+
 class Bar(Disc):
     """A disc that is placed by two rows, and no column."""
 

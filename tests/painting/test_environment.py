@@ -154,3 +154,18 @@ def test_the_built_in_photos_are_split_by_photograph(monkeypatch):
     assert [part.shape for part in load_pictures("photos", 8)] == [(n, 8, 8, 3) for n in (14, 2, 4)]
     names = photos._TRAIN + photos._VALIDATION + photos._TEST
     assert len(set(names)) == len(names) and "astronaut" not in str(names)
+
+
+def test_vis_shows_test_episodes_unasked(capsys):
+    with make(step_images=1, final_images=1) as env:
+        env.vis = True
+        for test in (False, True):
+            env.reset(test)
+            env.step(np.zeros((3, 7)))
+            env.step(np.zeros((3, 7)))
+        shown = [(x.tag, step) for x, step in env.writer if x.HasField("image")]
+        assert shown == [(f"0/{x}.png", 3) for x in ("canvas_1", "canvas_2", "_target", "_canvas")]
+        env.writer = None
+        env.reset(test=True)
+        env.step(np.zeros((3, 7)))
+        assert "shows nothing without a `writer`" in capsys.readouterr().err
