@@ -2,7 +2,7 @@
 
 from rltk.agents.base import Agent, Cadence, Learner, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
-from rltk.agents.epochs import bootstrap_values, run_epochs
+from rltk.agents.epochs import bootstrap_values, require_equal_minibatches, run_epochs
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.off_policy.base import BoundedPolicy, OffPolicyLearner
 from rltk.agents.off_policy.categorical import CategoricalPolicy, DiscreteActions
@@ -128,6 +128,7 @@ __all__ = [
     "prefixed",
     "radam",
     "require_batch_memory",
+    "require_equal_minibatches",
     "require_memory",
     "run_epochs",
 ]

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from rltk.agents.base import Metrics
+from rltk.errors import UserError
 from rltk.graph import fold_in, split_key
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, TensorLike
@@ -103,3 +104,9 @@ def run_epochs(
     tried = tf.cast(tried, tf.float32)
     taken = tried - sums.pop("stopped_early", 0.0)
     return {name: total / tried for name, total in sums.items()} | {"gradient_steps": taken}
+
+
+def require_equal_minibatches(minibatches: int, count: int, rows: str = "steps") -> None:
+    """Raises `UserError` unless `minibatches` divides a rollout's `count` of `rows`."""
+    if count % minibatches:
+        raise UserError(f"--minibatches={minibatches} does not divide a rollout's {count} {rows}")

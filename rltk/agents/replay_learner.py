@@ -88,7 +88,7 @@ class ReplayAgent(StandardAgent[SettingsType]):
         if settings.hindsight != "none":
             return self._make_hindsight_source(spec, step, num_envs)
         has_images = any(part.shape.rank > 1 for part in leaves(spec.timestep().observation))
-        reads_masks = self.reads_action_masks or getattr(settings, "munchausen", False)
+        reads_masks = self.reads_action_masks or settings.needs_action_masks()
         if (
             needs_frames(settings)
             or (has_images and getattr(settings, "frame_replay", True))
@@ -99,7 +99,10 @@ class ReplayAgent(StandardAgent[SettingsType]):
         return UniformSource(settings, spec.transition(), num_envs)
 
     def make_learner(self, policy: Any, spec: EnvSpec, step: tf.Variable, num_envs: int) -> Learner:
-        source = self.make_source(spec, step, num_envs)
+        return self.learner_on(self.make_source(spec, step, num_envs), policy, step)
+
+    def learner_on(self, source: ReplaySource, policy: Any, step: tf.Variable) -> ReplayLearner:
+        """Builds the learner, once `source` is known to suit the settings and the actors."""
         if self.settings.hindsight != "none" and not source.relabels:
             raise UserError(f"{type(self).__name__} makes its own replay, which has no --hindsight")
         if self.actors > source.max_actors:

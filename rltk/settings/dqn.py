@@ -78,6 +78,9 @@ class DQNSettings(ReplaySettings):
     def replay_window(self) -> tuple[int, int]:
         return self.history, 1
 
+    def needs_action_masks(self) -> bool:
+        return self.munchausen
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.value_min >= self.value_max:

@@ -142,6 +142,10 @@ class ReplaySettings(LearningSettings):
         """The frames in one sample's state, and how many of its steps are trained on."""
         return 1, 1
 
+    def needs_action_masks(self) -> bool:
+        """Whether the loss reads the mask of the state acted in, as well as the next one's."""
+        return False
+
     def relabelled_samples(self) -> int:
         """How many of a batch's samples get a new goal under `hindsight`."""
         return self.batch_size * self.hindsight_goals // (self.hindsight_goals + 1)

@@ -162,6 +162,15 @@ def test_replay_keeps_two_actors_apart_and_resumes_without_them(home):
     assert "1 of replay's 2 shares have no actor" in result_of(home / "run")["warnings"][0]
 
 
+def test_r2d2_learns_to_remember_from_two_actors(home):
+    flags = "--env=tests.runs.ray_support:Cue --actors=2 --hidden= --features=8 --num_envs=4"
+    flags += " --burn_in=2 --trace_length=4 --batch_size=16 --warmup=200 --train_every=8"
+    flags += " --learning_rate=0.01 --target_period=20 --steps=3000 --eval_every=0 --logdir=run"
+    source = LEARN.replace("impala", "r2d2").format([*flags.split(), "--eval_episodes=20"])
+    run_script(source, home, PYTHONPATH=str(ROOT), HOME=str(home))
+    assert result_of(home / "run")["eval_return_mean"] == 1
+
+
 def test_an_interrupted_sweep_repeats_no_finished_trial_and_survives_failures(home):
     words = ["-m", "experiments.sweep", "tests.runs.ray_support:toy", "--logdir=sweep", "--jobs=1"]
     words += ["--seeds=0,1", "--vary=fate=finish|refuse|crash"]

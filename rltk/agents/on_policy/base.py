@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from rltk import returns
 from rltk.agents.base import Cadence, Learner, Metrics, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
-from rltk.agents.epochs import bootstrap_values, run_epochs
+from rltk.agents.epochs import bootstrap_values, require_equal_minibatches, run_epochs
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.on_policy.actor_critic_model import ActorCriticModel, Prediction
 from rltk.agents.on_policy.reward_scaling import RewardScaler
@@ -207,11 +207,8 @@ class OnPolicyLearner(Learner):
         Each epoch after the first takes its advantages and value targets from `retarget()`.
         """
         count = batch.advantage.shape.as_list()[1]
-        if count % minibatches:
-            what = "environments" if self.settings.core != "none" else "steps"
-            raise UserError(
-                f"--minibatches={minibatches} does not divide a rollout's {count} {what}"
-            )
+        rows = "environments" if self.settings.core != "none" else "steps"
+        require_equal_minibatches(minibatches, count, rows)
         self.steps_per_update = epochs * minibatches
         targets = "advantage", "value_target"
         return run_epochs(

@@ -9,14 +9,13 @@ import tensorflow.compat.v1 as tf
 from rltk import losses, returns, sampling
 from rltk.agents.base import Cadence, Learner, Metrics, Policy, PolicyStep
 from rltk.agents.batch_memory import require_batch_memory
-from rltk.agents.epochs import bootstrap_values, run_epochs
+from rltk.agents.epochs import bootstrap_values, require_equal_minibatches, run_epochs
 from rltk.agents.observations import ObservationEncoder
 from rltk.agents.off_policy.categorical import DiscreteActions
 from rltk.agents.standard import StandardAgent
 from rltk.agents.updates import adam, prefixed, radam
 from rltk.agents.user_networks import NetworkFactory, bind_network
 from rltk.envs import EnvSpec, placeholders
-from rltk.errors import UserError
 from rltk.graph import (
     TimeStep,
     Transition,
@@ -84,10 +83,7 @@ class PQNLearner(Learner):
         self.settings, self.policy, self.step = settings, policy, step
         self.cadence = Cadence(steps := settings.rollout_length * num_envs)
         self.steps_per_update = settings.epochs * settings.minibatches
-        if steps % settings.minibatches:
-            raise UserError(
-                f"--minibatches={settings.minibatches} does not divide a rollout's {steps} steps"
-            )
+        require_equal_minibatches(settings.minibatches, steps)
         specs = spec.transition({"value": tf.TensorSpec([], tf.float32)})._replace(info={})
         self.rollout = Rollout(specs, settings.rollout_length, num_envs)
         # A training pass makes the variables that only training uses.

@@ -189,4 +189,4 @@ class R2D2Agent(ReplayAgent[R2D2Settings]):
         self, policy: R2D2Policy, spec: EnvSpec, step: tf.Variable, num_envs: int
     ) -> ReplayLearner:
         source = self.make_source(spec, step, num_envs, policy.extra_specs)
-        return self.learner_class(self.settings, policy, source, step)
+        return self.learner_on(source, policy, step)
