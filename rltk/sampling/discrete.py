@@ -9,6 +9,9 @@ from rltk.graph import ArgumentChecker, as_key, checked_arguments
 from rltk.graph.types import Seed, TensorLike
 from rltk.sampling.guards import HAS_A_CHOICE, cap_infinity, guarded_index, masked, nan_unless
 
+# A running sum over a whole vocabulary would take most of the time of decoding.
+_MANY_CLASSES, _BLOCK = 1024, 64
+
 
 def categorical(
     logits: TensorLike,
@@ -34,9 +37,13 @@ def categorical(
         `[...]`, or `[num_samples, ...]`. A row with NaN or only -inf is an error, or -1 under XLA.
     """
     with checked_arguments("categorical", name, widen=True) as check:
-        logits = cap_infinity(tf.cast(masked(check, "logits", logits), tf.float64))
+        logits = masked(check, "logits", logits)
+        is_plain = isinstance(temperature, numbers.Real) and temperature == 1
+        if not (is_plain and _draws_by_blocks(logits, num_samples)):
+            logits = tf.cast(logits, tf.float64)
+        logits = cap_infinity(logits)
         gaps = logits - tf.reduce_max(logits, -1, keepdims=True)
-        if isinstance(temperature, numbers.Real) and temperature == 1:
+        if is_plain:
             weights = tf.exp(gaps)
         else:
             temperature = check.scalar_or("temperature", temperature, "...", minimum=0)
@@ -116,7 +123,7 @@ def _draw(
     dtype: tf.DType,
     seed: Seed,
 ) -> tf.Tensor:
-    """Inverts the running sum of float64 `weights` `[..., A]`.
+    """Inverts the running sum of `weights` `[..., A]`.
 
     TensorFlow's own op would skip NaN, and answer a row without weight with the index `A`.
     """
@@ -126,14 +133,41 @@ def _draw(
     if num_samples is not None:
         count = tf.cast(check.integers("num_samples", num_samples, "", minimum=0), tf.int32)
         result_shape = tf.concat([[count], result_shape], 0)
-    running = tf.cumsum(tf.reshape(weights, [-1, shape[-1]]), axis=1)
-    total = running[:, -1:]
+    rows = tf.reshape(weights, [-1, tf.dimension_value(weights.shape[-1]) or shape[-1]])
     uniform = tf.random.stateless_uniform(
-        [tf.shape(running)[0], count], as_key(seed), dtype=tf.float64
+        [tf.shape(rows)[0], count], as_key(seed), dtype=tf.float64
     )
-    index = tf.searchsorted(running, uniform * total, side="right")
+    invert = _invert_by_blocks if _draws_by_blocks(weights, num_samples) else _invert
+    index, running = invert(rows, uniform)
+    total = running[:, -1:]
     index = guarded_index(check, argument, index, total > 0, expected)
     return tf.cast(tf.reshape(tf.transpose(index), result_shape), dtype)
+
+
+def _draws_by_blocks(weights: tf.Tensor, num_samples: TensorLike) -> bool:
+    return num_samples is None and (tf.dimension_value(weights.shape[-1]) or 0) >= _MANY_CLASSES
+
+
+def _invert(weights: tf.Tensor, shares: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Where each row's running sum passes its `shares` `[N, S]` of the total; and that sum."""
+    running = tf.cumsum(tf.cast(weights, tf.float64), axis=1)
+    return tf.searchsorted(running, shares * running[:, -1:], side="right"), running
+
+
+def _invert_by_blocks(weights: tf.Tensor, shares: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """`_invert` for one share in each row. It finds a block of classes, and then a class in it."""
+    classes = weights.shape.as_list()[1]
+    count = -(-classes // _BLOCK)
+    blocks = tf.reshape(tf.pad(weights, [[0, 0], [0, -classes % _BLOCK]]), [-1, count, _BLOCK])
+    block, running = _invert(tf.reduce_sum(blocks, 2), shares)
+    # Only a row without weight, which the caller refuses, can point past the end.
+    block = tf.minimum(block, count - 1)
+    start, end = (
+        tf.gather(tf.pad(running, [[0, 0], [1, 0]]), block + i, batch_dims=1) for i in (0, 1)
+    )
+    within = tf.minimum((shares * running[:, -1:] - start) / (end - start), np.nextafter(1, 0))
+    index, _ = _invert(tf.gather(blocks, block[:, 0], batch_dims=1), within)
+    return _BLOCK * block + index, running
 
 
 def _check_holds_every_class(check: ArgumentChecker, dtype: tf.DType, classes: int | None) -> None:

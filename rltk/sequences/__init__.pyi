@@ -7,10 +7,10 @@ from .decoding import Decoded as Decoded
 from .decoding import TokenModel as TokenModel
 from .decoding import decode as decode
 from .decoding import sequence_log_probs as sequence_log_probs
+from .discriminator import SequenceDiscriminator as SequenceDiscriminator
 from .recurrent import CharRNN as CharRNN
 from .recurrent import LSTMGenerator as LSTMGenerator
 from .recurrent import TokenRNN as TokenRNN
-from .rollouts import SequenceDiscriminator as SequenceDiscriminator
 from .rollouts import rollout_rewards as rollout_rewards
 from .run import train_char_rnn as train_char_rnn
 from .run import train_seqgan as train_seqgan

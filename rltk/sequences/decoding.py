@@ -48,6 +48,7 @@ def decode(
     top_k: TensorLike = None,
     top_p: TensorLike = None,
     stop_tokens: Sequence[int] = (),
+    pad_to: TensorLike = None,
     seed: Seed = None,
     name: str | None = None,
 ) -> Decoded:
@@ -71,6 +72,8 @@ def decode(
         top_k: After the temperature, keep this many tokens; 0 keeps all.
         top_p: And of those, the fewest with this much mass.
         stop_tokens: A row ends with any of these, and the loop ends when all rows have.
+        pad_to: At least L, and its stand-in in the result's shapes; the last token repeats.
+            XLA needs it if `length` is not a constant.
         seed: `None`, an int or a stateless key.
         name: Name scope.
     """
@@ -79,6 +82,11 @@ def decode(
         if len(given := [key for key, value in starts.items() if value is not None]) != 1:
             raise check.error("prompt", "given, or else `start_token` or `logits`", given or "none")
         length = tf.cast(check.integers("length", length, "", minimum=0), tf.int32)
+        size = length
+        if pad_to is not None:
+            size = tf.cast(check.integers("pad_to", pad_to, "", minimum=0), tf.int32)
+            length = check.require("length", length, length <= size, "at most `pad_to`")
+            length = tf.minimum(length, size)
 
         def advance(tokens: tf.Tensor, state: Nest) -> tuple[tf.Tensor, Nest]:
             logits, new = model(tokens, state)
@@ -100,7 +108,7 @@ def decode(
         force = _forcing(check, prefix, prefix_length)
         stops = tf.constant(list(stop_tokens), tf.int32)
         zeros = tf.zeros_like(logits[:, 0], tf.int32)
-        record = tf.tile(zeros[None], [length, 1])
+        record = tf.tile(zeros[None], [size, 1])
 
         def step(now: _Loop) -> list[_Loop]:
             token = tf.where_v2(now.is_open, force(now.time, draw(now.time, now.logits)), now.token)
@@ -145,7 +153,7 @@ def decode(
             return_same_structure=True,
         )
         tokens = tf.where_v2(
-            tf.range(length) < last.time, tf.transpose(last.tokens), last.token[:, None]
+            tf.range(size) < last.time, tf.transpose(last.tokens), last.token[:, None]
         )
         tokens = tokens if prompt is None else tf.concat([prompt, tokens], 1)
         result = tokens, tf.transpose(last.log_probs), last.lengths, last.state

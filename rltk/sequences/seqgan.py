@@ -70,10 +70,17 @@ def seqgan_losses(
         )
         advantages = rewards - tf.reduce_mean(rewards, 0) if baseline else rewards
         log_probs = sequence_log_probs(generator, generated, start_token)
-        real_logits, fake_logits = tf.split(discriminator(tf.concat([tokens, generated], 0)), 2)
         return SeqGANLosses(
             generator_loss=tf.reduce_sum(reinforce(log_probs, advantages).loss, 1),
-            discriminator_loss=(tf.nn.softplus(-real_logits) + tf.nn.softplus(fake_logits)) / 2,
+            discriminator_loss=discriminator_loss(discriminator, tokens, generated),
             tokens=generated,
             rewards=rewards,
         )
+
+
+def discriminator_loss(
+    discriminator: Callable[[tf.Tensor], tf.Tensor], real: tf.Tensor, generated: tf.Tensor
+) -> tf.Tensor:
+    """`[B]`: the cross-entropy, averaged over a `real` and a `generated` sequence `[B, L]`."""
+    real_logits, fake_logits = tf.split(discriminator(tf.concat([real, generated], 0)), 2)
+    return (tf.nn.softplus(-real_logits) + tf.nn.softplus(fake_logits)) / 2

@@ -1,5 +1,6 @@
 """SeqGAN (Yu et al., 2017) as a job, beside a generator that only ever learns by likelihood."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,16 @@ from rltk.data.splits import batch_rows
 from rltk.data.text import Vocabulary
 from rltk.errors import UserError, warn
 from rltk.files import write_text
-from rltk.graph import after_running, make_key, update_target
+from rltk.graph import after_running, make_key, split_key, update_target
 from rltk.graph.fusion import compiled
 from rltk.graph.sessions import open_session
+from rltk.graph.types import Nest
 from rltk.memory import require_memory
 from rltk.runs.step_job import StepJob
 from rltk.runs.variables import VariableStore
 from rltk.sequences import LSTMGenerator, SequenceDiscriminator, seqgan_losses
-from rltk.sequences.decoding import after_start, token_log_probs
+from rltk.sequences.decoding import decode
+from rltk.sequences.seqgan import discriminator_loss
 from rltk.sequences.settings import SeqGANSettings
 
 _MAX_GRAD_NORM = 5.0
@@ -36,7 +39,9 @@ class SeqGANJob(StepJob):
     def __init__(self, lines: list[list[str]] | None, settings: SeqGANSettings, seed: int) -> None:
         self._settings, self._seed, self.eval_every = settings, seed, settings.eval_every
         rows = max(settings.rollouts * settings.batch_size, _CHUNK)
-        floats = rows * (20 * settings.vocabulary + 1000 * settings.length)
+        widths, filters = settings.discriminator_widths, settings.discriminator_filters
+        features = 4 * (len(widths) * filters + sum(widths) * settings.embedding)
+        floats = rows * (20 * settings.vocabulary + features * settings.length)
         floats += (
             max(settings.batch_size, _CHUNK)
             * settings.length
@@ -61,7 +66,13 @@ class SeqGANJob(StepJob):
             _named_generator(name, size, settings.embedding, settings.hidden)
             for name in ("likelihood", "generator", "lagging")
         )
-        self._discriminator = SequenceDiscriminator(size, settings.embedding)
+        self._discriminator = SequenceDiscriminator(
+            size,
+            settings.embedding,
+            settings.discriminator_filters,
+            widths=settings.discriminator_widths,
+            dropout=settings.discriminator_dropout,
+        )
         self._discriminator(tf.zeros([1, settings.length], tf.int32))
         self._tokens = tf.placeholder(tf.int32, [None, settings.length])
         self._key, self._temperature = tf.placeholder(tf.int32, [2]), tf.placeholder(tf.float32, [])
@@ -77,8 +88,11 @@ class SeqGANJob(StepJob):
         return train[batch_rows(len(train), self._settings.batch_size, self._seed, step)]
 
     def phase(self, step: int) -> int:
-        first = self._settings.likelihood_steps
-        return (step >= first) + (step >= first + self._settings.discriminator_steps)
+        settings = self._settings
+        since = step - settings.likelihood_steps - settings.discriminator_steps
+        return (step >= settings.likelihood_steps) + (
+            since >= 0 and since % settings.generator_every == 0
+        )
 
     def update(self, batch: tf.Tensor, key: tf.Tensor) -> list[dict[str, tf.Tensor]]:
         settings, generator = self._settings, self._generator
@@ -92,9 +106,28 @@ class SeqGANJob(StepJob):
             loss = tf.reduce_mean(self._likelihood.likelihood_loss(tokens))
             return after_running([likelihood.minimize(loss)], {"likelihood_loss": loss})
 
-        def discriminate(after: list[tf.Tensor]) -> dict[str, tf.Tensor]:
-            loss = tf.reduce_mean(losses.discriminator_loss)
-            return after_running([adversary.minimize(loss, after)], {"discriminator_loss": loss})
+        def discriminate(tokens: tf.Tensor, key: tf.Tensor) -> dict[str, tf.Tensor]:
+            sample_key, dropout_key = split_key(key)
+            generated = generator.sample(*tokens.shape.as_list(), seed=sample_key).tokens
+            judge = functools.partial(self._discriminator, key=dropout_key)
+            loss = tf.reduce_mean(discriminator_loss(judge, tokens, generated))
+            return after_running([adversary.minimize(loss)], {"discriminator_loss": loss})
+
+        def reinforce(tokens: tf.Tensor, key: tf.Tensor) -> dict[str, tf.Tensor]:
+            losses = seqgan_losses(
+                generator,
+                self._discriminator,
+                tokens,
+                rollout_model=self._lagging,
+                num_rollouts=settings.rollouts,
+                baseline=settings.baseline,
+                seed=key,
+            )
+            with tf.control_dependencies([policy.minimize(tf.reduce_sum(losses.generator_loss))]):
+                lag = update_target(
+                    self._lagging.variables, generator.variables, settings.rollout_tau
+                )
+            return after_running([lag], {"reward": tf.reduce_mean(losses.rewards)})
 
         def copy() -> list[tf.Operation]:
             followers = generator, self._lagging
@@ -105,23 +138,14 @@ class SeqGANJob(StepJob):
             copies = copy()
         self._copy = copy()
 
-        losses = seqgan_losses(
-            generator,
-            self._discriminator,
-            batch,
-            rollout_model=self._lagging,
-            num_rollouts=settings.rollouts,
-            baseline=settings.baseline,
-            seed=key,
-        )
-        step = policy.minimize(tf.reduce_sum(losses.generator_loss))
-        with tf.control_dependencies([step]):
-            lag = update_target(self._lagging.variables, generator.variables, settings.rollout_tau)
-        reward = after_running([lag], {"reward": tf.reduce_mean(losses.rewards)})
+        discriminator_key, policy_key = split_key(key)
+        discrimination = compiled(discriminate)(batch, discriminator_key)
+        with tf.control_dependencies(list(discrimination.values())):
+            reward = compiled(reinforce)(batch, policy_key)
         return [
             after_running(copies, imitation),
-            discriminate([]),
-            imitation | reward | discriminate([losses.rewards]),
+            discrimination,
+            imitation | reward | discrimination,
         ]
 
     def initialize(self) -> None:
@@ -160,13 +184,20 @@ class SeqGANJob(StepJob):
         return result
 
     def _build_measures(self, model: LSTMGenerator) -> dict[str, tf.Tensor]:
-        tokens = model.sample(
-            _CHUNK, self._settings.length, temperature=self._temperature, seed=self._key
-        ).tokens
-        logits = model(after_start(tokens, model.start_token))[0] / self._temperature
-        measures = {"tokens": tokens, "entropy": -tf.reduce_mean(token_log_probs(logits, tokens))}
-        if self._oracle:
-            measures["oracle_loss"] = tf.reduce_mean(self._oracle.likelihood_loss(tokens))
+        def sample(key: tf.Tensor, temperature: tf.Tensor) -> dict[str, tf.Tensor]:
+            # As a model of its own, it gives the log-probabilities after tempering.
+            def tempered(tokens: tf.Tensor, state: Nest) -> tuple[tf.Tensor, Nest]:
+                logits, state = model(tokens, state)
+                return logits / temperature, state
+
+            start = {"start_token": model.start_token, "batch_size": _CHUNK, "seed": key}
+            drawn = decode(tempered, self._settings.length, **start)
+            measures = {"tokens": drawn.tokens, "entropy": -tf.reduce_mean(drawn.log_probs)}
+            if self._oracle:
+                measures["oracle_loss"] = tf.reduce_mean(self._oracle.likelihood_loss(drawn.tokens))
+            return measures
+
+        measures = compiled(sample)(self._key, self._temperature)
         return measures | {"loss": model.likelihood_loss(self._tokens)}
 
     def _sample_scores(

@@ -62,6 +62,16 @@ class SeqGANSettings(
     likelihood_steps: int = setting(1_500, "Steps of the first phase.", minimum=0)
     discriminator_steps: int = setting(1_000, "Steps of the second.", minimum=0)
     discriminator_rate: float = setting(3e-3, "Its learning rate.", minimum=0)
+    discriminator_widths: tuple[int, ...] = setting(
+        (4,), "How many tokens its filters read.", minimum=1, maximum=64
+    )
+    discriminator_filters: int = setting(128, "Filters of each width.", minimum=1, maximum=1024)
+    discriminator_dropout: float = setting(
+        0.0, "The share of its features that training drops.", minimum=0, maximum=0.99
+    )
+    generator_every: int = setting(
+        1, "In the third phase, the generators learn on one step in this many.", minimum=1
+    )
     policy_rate: float = setting(1e-3, "The generator's learning rate in the third.", minimum=0)
     rollouts: int = setting(16, "Completions of each prefix.", minimum=1, maximum=1024)
     rollout_tau: float = setting(0.2, "How fast the rollout network follows.", above=0, maximum=1)
@@ -69,5 +79,7 @@ class SeqGANSettings(
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.discriminator_widths:
+            raise UserError("--discriminator_widths needs at least one width")
         if self.baseline and self.batch_size == 1:
             raise UserError("--batch_size=1 needs --nobaseline, or every advantage is 0")

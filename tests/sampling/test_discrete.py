@@ -166,3 +166,22 @@ def test_gumbel_softmax_of_a_bad_row_is_an_error_or_nan():
         gumbel_softmax(logits)
     rows = compiled(lambda x: gumbel_softmax(x, straight_through=True, seed=KEY), logits)
     np.testing.assert_array_equal(rows, [[NAN, NAN], [NAN, NAN], [0, 1]])
+
+
+@pytest.mark.parametrize("classes", [1024, 1100])
+def test_many_classes_are_drawn_as_few_are(session, classes):
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 3, (300, classes)).astype("f4")
+    logits[random.random(logits.shape) < 0.5] = -INF
+    logits[0, :-1], logits[0, -1], logits[1, 700] = -INF, 0, INF
+    by_blocks, whole = session.run(
+        [categorical(logits, seed=KEY, num_samples=n) for n in (None, 1)]
+    )
+    assert by_blocks.tolist() == whole[0].tolist() and by_blocks[:2].tolist() == [classes - 1, 700]
+
+
+def test_many_classes_without_a_choice_give_minus_one_under_xla(session):
+    logits = np.zeros((3, 1100), "f4")
+    logits[0], logits[1, 1099] = -INF, NAN
+    draw = tf.function(lambda x: categorical(x, seed=KEY), jit_compile=True, autograph=False)
+    assert (session.run(draw(tf.constant(logits))) == -1).tolist() == [True, True, False]

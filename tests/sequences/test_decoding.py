@@ -5,6 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from rltk.graph import update_target
+from rltk.graph.fusion import compiled
 from rltk.sequences import CharRNN, LSTMGenerator, decode, rollout_rewards
 from rltk.sequences.trigram import trigram_bits
 from tests.support import initialise
@@ -153,12 +154,24 @@ def test_a_character_models_draws_carry_their_teacher_forced_log_probs(session):
     np.testing.assert_allclose(*session.run([drawn.log_probs, forced]), atol=1e-5)
 
 
-def test_rollout_rewards_have_the_expected_share_of_ones(session):
+def test_padding_repeats_the_last_token_and_changes_no_draw(session):
+    options = {"start_token": 0, "batch_size": 5, "seed": KEY}
+    plain, padded = session.run([decode(markov, 3, pad_to=x, **options)[:3] for x in (None, 5)])
+    assert padded[0].tolist() == plain[0][:, [0, 1, 2, 2, 2]].tolist()
+    assert padded[1].tolist() == np.pad(plain[1], [[0, 0], [0, 2]]).tolist()
+    assert padded[2].tolist() == [3] * 5
+    with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="at most `pad_to`"):
+        session.run(decode(markov, 3, pad_to=2, **options).tokens)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, compiled], ids=["graph", "xla"])
+def test_rollout_rewards_have_the_expected_share_of_ones(session, wrap):
     def share(tokens):
         return tf.reduce_mean(tf.cast(tf.equal(tokens, 1), tf.float32), 1)
 
     tokens = np.int32([[1, 1, 0, 1], [0, 2, 1, 0]])
-    rewards = session.run(rollout_rewards(constant([1 / 3] * 3), tokens, share, 4000, seed=KEY))
+    roll_out = wrap(lambda x: rollout_rewards(constant([1 / 3] * 3), x, share, 4000, seed=KEY))
+    rewards = session.run(roll_out(tf.constant(tokens)))
     expected = ((tokens == 1).cumsum(1) + (4 - np.arange(1, 5)) / 3) / 4
     np.testing.assert_allclose(rewards, expected, atol=0.015)
     assert rewards[:, -1].tolist() == [0.75, 0.25]

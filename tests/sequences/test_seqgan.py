@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from rltk.sequences import seqgan_losses
+from rltk.sequences import SequenceDiscriminator, seqgan_losses
 from tests.fresh import run_script
 
 
@@ -43,3 +43,16 @@ with tf.Graph().as_default():
     print(snt.Linear(3)(tf.zeros([1, 2])).shape)
 """
     assert run_script(source, tmp_path)[0] == "(1, 3)\n"
+
+
+def test_the_discriminator_reads_every_width_and_drops_features_only_with_a_key(session):
+    judge, tokens = (
+        SequenceDiscriminator(5, 2, 16, widths=(1, 3), dropout=0.5),
+        tf.constant([[1, 4]]),
+    )
+    logits = [judge(tokens, key) for key in (None, None, [0, 1], [0, 1], [0, 2])]
+    shapes = [x.shape.as_list() for x in judge.variables if "filters" in x.name and "/w" in x.name]
+    assert shapes == [[2, 16], [6, 16]]
+    session.run(tf.global_variables_initializer())
+    plain, again, dropped, same_key, other_key = np.ravel(session.run(logits))
+    assert plain == again != dropped == same_key != other_key
