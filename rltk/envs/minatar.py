@@ -34,17 +34,26 @@ def make_minatar(entry: Registration, **options: Any) -> gymnasium.Env:
 
 
 class _Mended(gymnasium.Wrapper):
-    """Makes a seed decide the whole episode, and pictures uint8 and large enough to see."""
+    """Makes a seed decide the whole episode, time limits truncate, and pictures easy to see."""
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
         self.metadata = env.metadata | {"render_fps": _FRAMES_PER_SECOND}
+        self._is_timed = self.get_wrapper_attr("game").game_name() == "freeway"
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         if seed is not None:
             # A sticky first action would repeat the last one of whatever was played before.
             self.get_wrapper_attr("game").last_action = 0
         return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        # Only a hidden clock ends Freeway. As a terminal state, it would give a value of 0 to an
+        # ordinary position, and in all parallel games at once.
+        if self._is_timed:
+            terminated, truncated = False, terminated or truncated
+        return observation, reward, terminated, truncated, info
 
     def render(self) -> Any:
         picture = self.env.render()

@@ -5,14 +5,12 @@ from typing import Any
 
 from rltk.envs import EnvSource
 from rltk.errors import collecting_warnings
-from rltk.files import user_path
-from rltk.planning.defaults import suited_search
 from rltk.planning.job import SwarmJob
 from rltk.planning.search import Rules
 from rltk.planning.settings import PlaySettings, SwarmSettings
 from rltk.runs import run_job
 from rltk.settings import EnvSettings, RunSettings
-from rltk.settings.resuming import resumable_flags, resumed
+from rltk.settings.resuming import resumed
 
 
 @collecting_warnings()
@@ -30,8 +28,5 @@ def train_swarm(
     `make_env` is as in `rltk.training.train_agent`, and `rules` as in `Planner`.
     """
     run, env, search, play = resumed(run, env, search, play)
-    source = EnvSource(env, make_env)
-    if not (run.logdir and resumable_flags(user_path(run.logdir))):
-        search = suited_search(search, play, source)
-    recorded = [env, search, play]
+    source, recorded = EnvSource(env, make_env), [env, search, play]
     return run_job("swarm", lambda: SwarmJob(source, search, play, run.seed, rules), run, recorded)

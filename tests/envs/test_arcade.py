@@ -135,3 +135,10 @@ def test_minatar_has_the_papers_settings_and_draws_ordinary_pictures():
 def test_a_game_without_an_idle_action_plays():
     observations, _ = play(source_of("ALE/Backgammon-v5").host_envs(1), 0, [0, 1, 2])
     assert observations.shape == (4, 84, 84, 1)
+
+
+def test_freeways_clock_truncates():
+    env = source_of("MinAtar/Freeway-v0").make_env()
+    env.reset(seed=0)
+    endings = [tuple(env.step(0)[2:4]) for _ in range(2_501)]
+    assert set(endings[:-1]) == {(False, False)} and endings[-1] == (False, True)
