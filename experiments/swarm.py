@@ -18,7 +18,7 @@ main = Command(
         RunSettings.with_defaults(steps=1_000_000, log_every=20, checkpoint_every=1_000),
         EnvSettings,
         planning.SwarmSettings,
-        planning.PlaySettings,
+        planning.PlaySettings.with_defaults(search_preset="auto"),
     ],
     about=__doc__,
     recipes=RECIPES,

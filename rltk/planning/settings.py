@@ -47,6 +47,7 @@ class SwarmSettings(Settings):
         "The probability that a walker keeps its action for another move.",
         minimum=0,
         maximum=1,
+        before=0.0,
     )
     action_spread: float = setting(
         1.0,
@@ -97,6 +98,13 @@ class PlaySettings(Settings):
         "fmc searches before every action. wave searches once for the whole game, and suits only "
         "deterministic ones. shooting is the baseline: the best of many random rollouts.",
         choices=("fmc", "wave", "shooting"),
+    )
+    search_preset: str = setting(
+        "none",
+        "auto: if the observation is a vector of real numbers and the search's flags are all at "
+        "their defaults, use values that suit control tasks.",
+        choices=("none", "auto"),
+        before="none",
     )
     replan_every: int = setting(
         0,

@@ -154,12 +154,14 @@ def test_a_mistake_gets_one_message_and_no_folder(tmp_path, capsys, flags, words
     assert words in capsys.readouterr().err and not (tmp_path / "run").exists()
 
 
-def test_only_a_new_run_that_chooses_no_search_gets_the_one_for_control(tmp_path):
+def test_only_a_run_that_chooses_no_search_gets_the_one_for_control(tmp_path):
     def walkers(name, *flags):
         run(tmp_path / name, "--nogif", "--steps=0", "--driver=host", *flags)
         return read_stored_flags(tmp_path / name)["walkers"]
 
-    assert walkers("chosen", "--balance=1") == walkers("chosen") == "100"
+    assert walkers("chosen", "--balance=2") == walkers("chosen") == "100"
+    assert walkers("off", "--search_preset=none") == "100"
+    assert walkers("long", "--planner=wave", "--max_episode_steps=4096") == "512"
     assert walkers("rules", "--terminal=death") == "256"
     assert walkers("whole numbers", "--env=tests.planning.mazes:Scripted") == "100"
 
