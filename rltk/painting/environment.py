@@ -50,7 +50,7 @@ class PaintingEnv:
             that each target is one random action.
         options: The brush, canvas, data, mask and renderer.
         writer: Gets `train/dist` and the images of `save_image`.
-        vis: Call `save_image` after each step of a test episode, at the counter `log_count`.
+        vis: Call `save_image` after each step of a test episode, with that episode's number.
         seed: Of the training targets.
 
     Attributes:
@@ -95,6 +95,7 @@ class PaintingEnv:
         self._has_masks = options.reward in MASKED_REWARDS or options.mask_input
         self._known_masks: dict[int, np.ndarray] = {}
         self._step: int | None = None
+        self._episodes_shown = 0
         with tf.Graph().as_default():
             self._build()
         shape = size, size, 7 + self._has_masks
@@ -158,9 +159,7 @@ class PaintingEnv:
                 self._write(self.log_count, tag="train/dist", simple_value=value)
                 self.log_count += 1
         if self.vis and self._is_test:
-            if self.writer is None:
-                warn("PaintingEnv: `vis` shows nothing without a `writer`")
-            self.save_image(self.log_count, self._step)
+            self._show(is_done)
         info = {"dist": dist, "masks": self.masks}
         return self._observation(), reward, np.full(self.batch_size, is_done), info
 
@@ -188,6 +187,13 @@ class PaintingEnv:
     def close(self) -> None:
         """Releases the renderer's session."""
         self._session.close()
+
+    def _show(self, is_done: bool) -> None:
+        if self.writer is not None:
+            self.save_image(self._episodes_shown, self._step or 0)
+        elif is_done and not self._episodes_shown:
+            warn("PaintingEnv: `vis` shows nothing without a `writer`")
+        self._episodes_shown += is_done
 
     def _build(self) -> None:
         options, count, size = self.options, self.batch_size, self.options.image_size

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from rltk.errors import UserError
-from rltk.networks import Network, TargetNetwork
+from rltk.networks import Network
 from rltk.painting.actor import Actor
 from rltk.painting.brushes import Brush, Disc, Rectangle, Triangle
 from rltk.painting.curves import Curve, RobotCurve
@@ -69,15 +69,23 @@ class Painter:
         actor = actor or stock(self.brush, settings.strokes_per_step, settings.actor_width)
         self.actor = Network(actor, "actor")
 
-    def act(self, scene: Scene, actor: TargetNetwork | None = None) -> tf.Tensor:
+    def act(self, scene: Scene, actor: Callable[[tf.Tensor], tf.Tensor] | None = None) -> tf.Tensor:
         """Actions `[B, K * S]` in [0, 1], from the painter's actor or a copy of it."""
-        return tf.reshape((actor or self.actor)(self._input(scene)), [-1, self.action_size])
+        shown = scene if self.settings.mask_input else scene._replace(mask=None)
+        strokes = (actor or self.actor)(actor_input(shown, self.settings.episode_length))
+        return tf.reshape(strokes, [-1, self.action_size])
 
     def act_in_training(self, scene: Scene) -> tf.Tensor:
-        """`act`, for a loss. Evaluating it runs the actor's updates, such as batch norm's."""
-        output = self.actor.train(self._input(scene))
-        with tf.control_dependencies(output.updates):
-            return tf.reshape(output.value, [-1, self.action_size])
+        """`act`, for a loss. Evaluating it also moves the ResNet's batch-norm averages."""
+        if self.settings.painter_networks != "resnet":
+            return self.act(scene)
+
+        def train(inputs: tf.Tensor) -> tf.Tensor:
+            output = self.actor.train(inputs)
+            with tf.control_dependencies(output.updates):
+                return tf.identity(output.value)
+
+        return self.act(scene, train)
 
     def strokes(self, action: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
         """`[B, K, S]`: each row of `action`, with the brush as wide as at its own `step` `[B]`."""
@@ -96,10 +104,6 @@ class Painter:
         renderer = functools.partial(staged_alpha, stage=stage, renderers=self._renderers)
         canvas = paint_strokes(scene.canvas, self.strokes(action, scene.step), renderer)
         return scene._replace(canvas=canvas, step=scene.step + 1)
-
-    def _input(self, scene: Scene) -> tf.Tensor:
-        shown = scene if self.settings.mask_input else scene._replace(mask=None)
-        return actor_input(shown, self.settings.episode_length)
 
     def _stage(self, step: tf.Tensor, count: int) -> tf.Tensor:
         return tf.minimum(step * count // self.settings.episode_length, count - 1)

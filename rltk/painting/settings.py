@@ -28,6 +28,7 @@ class PainterSettings(Settings):
         "cells",
         "The actor and the critic: small ones made for a CPU, or the paper's ResNet-18s.",
         choices=("cells", "resnet"),
+        before="cells",
     )
     actor_width: int = setting(
         64,
@@ -126,6 +127,13 @@ class PaintSettings(
     final_images: int = setting(
         50, "Validation pictures logged when finished.", minimum=0, may_change=True
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.painter_networks == "resnet" and self.batch_size == 1:
+            raise UserError(
+                "--painter_networks=resnet has batch norm, so it needs --batch_size=2 or more"
+            )
 
 
 class PictureSettings(Settings):

@@ -10,7 +10,7 @@ from rltk.graph.indexing import pick
 from rltk.graph.nests import leaves, map_leaves
 from rltk.graph.types import Nest, Seed, TensorLike
 from rltk.sampling import categorical, top_k_logits, top_p_logits
-from rltk.sampling.guards import cap_infinity
+from rltk.sampling.guards import cap_infinity, nan_unless
 
 TokenModel = Callable[[tf.Tensor, Nest], tuple[tf.Tensor, Nest]]
 """From int32 tokens `[B, t]` and a state, at first `None`, to logits `[B, t, V]` and a state."""
@@ -82,11 +82,6 @@ def decode(
         if len(given := [key for key, value in starts.items() if value is not None]) != 1:
             raise check.error("prompt", "given, or else `start_token` or `logits`", given or "none")
         length = tf.cast(check.integers("length", length, "", minimum=0), tf.int32)
-        size = length
-        if pad_to is not None:
-            size = tf.cast(check.integers("pad_to", pad_to, "", minimum=0), tf.int32)
-            length = check.require("length", length, length <= size, "at most `pad_to`")
-            length = tf.minimum(length, size)
 
         def advance(tokens: tf.Tensor, state: Nest) -> tuple[tf.Tensor, Nest]:
             logits, new = model(tokens, state)
@@ -104,6 +99,12 @@ def decode(
             rows = check.integers("batch_size", batch_size, "", minimum=0)
             logits, state = advance(tf.fill([tf.cast(rows, tf.int32), 1], start), state)
         logits = check.floats("logits", logits, "B V")
+        size = length
+        if pad_to is not None:
+            size = tf.cast(check.integers("pad_to", pad_to, "", minimum=1), tf.int32)
+            fits = (length > 0) & (length <= size)
+            length = check.require("length", length, fits, "from 1 to `pad_to`")
+            logits, length = nan_unless(fits, logits), tf.clip_by_value(length, 1, size)
         draw = _drawing(check, temperature, top_k, top_p, as_key(seed))
         force = _forcing(check, prefix, prefix_length)
         stops = tf.constant(list(stop_tokens), tf.int32)

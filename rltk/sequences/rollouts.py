@@ -7,6 +7,7 @@ import tensorflow.compat.v1 as tf
 from rltk.graph import as_key, best_effort_shape, checked_arguments, fold_in
 from rltk.graph.nests import map_leaves
 from rltk.graph.types import Nest, Seed, TensorLike
+from rltk.sampling.guards import nan_unless
 from rltk.sequences.decoding import TokenModel, decode
 
 
@@ -50,9 +51,10 @@ def rollout_rewards(
             places = tf.range(length)
             moved = tf.gather(rest, tf.maximum(places - time - 1, 0), axis=1)
             completed = tf.where_v2(places <= time, copies, moved)
-            scores = tf.reshape(
-                scorer(tf.ensure_shape(completed, copies.shape)), [num_rollouts, batch]
-            )
+            scores = scorer(tf.ensure_shape(completed, copies.shape))
+            # Under XLA a failed draw is -1, which an embedding would take for 0.
+            scores = nan_unless(tf.reduce_all(completed >= 0, 1), tf.convert_to_tensor(scores))
+            scores = tf.reshape(scores, [num_rollouts, batch])
             is_now = tf.equal(places, time)
             updated = tf.where_v2(is_now, tf.reduce_mean(scores, 0)[:, None], rewards)
             after = () if state is None else after

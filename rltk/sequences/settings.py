@@ -63,14 +63,16 @@ class SeqGANSettings(
     discriminator_steps: int = setting(1_000, "Steps of the second.", minimum=0)
     discriminator_rate: float = setting(3e-3, "Its learning rate.", minimum=0)
     discriminator_widths: tuple[int, ...] = setting(
-        (4,), "How many tokens its filters read.", minimum=1, maximum=64
+        (4,), "How many tokens its filters read.", minimum=1, maximum=64, before=(4,)
     )
-    discriminator_filters: int = setting(128, "Filters of each width.", minimum=1, maximum=1024)
+    discriminator_filters: int = setting(
+        128, "Filters of each width.", minimum=1, maximum=1024, before=128
+    )
     discriminator_dropout: float = setting(
-        0.0, "The share of its features that training drops.", minimum=0, maximum=0.99
+        0.0, "The share of its features that training drops.", minimum=0, maximum=0.99, before=0.0
     )
     generator_every: int = setting(
-        1, "In the third phase, the generators learn on one step in this many.", minimum=1
+        1, "In the third phase, the generators learn on one step in this many.", minimum=1, before=1
     )
     policy_rate: float = setting(1e-3, "The generator's learning rate in the third.", minimum=0)
     rollouts: int = setting(16, "Completions of each prefix.", minimum=1, maximum=1024)

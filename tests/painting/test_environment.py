@@ -157,15 +157,12 @@ def test_the_built_in_photos_are_split_by_photograph(monkeypatch):
 
 
 def test_vis_shows_test_episodes_unasked(capsys):
-    with make(step_images=1, final_images=1) as env:
-        env.vis = True
-        for test in (False, True):
+    with make(step_images=1, final_images=1, episode_length=1) as env:
+        env.vis, log, env.writer = True, env.writer, None
+        for test in (True, False, True):
             env.reset(test)
             env.step(np.zeros((3, 7)))
-            env.step(np.zeros((3, 7)))
-        shown = [(x.tag, step) for x, step in env.writer if x.HasField("image")]
-        assert shown == [(f"0/{x}.png", 3) for x in ("canvas_1", "canvas_2", "_target", "_canvas")]
-        env.writer = None
-        env.reset(test=True)
-        env.step(np.zeros((3, 7)))
+            env.writer = log
         assert "shows nothing without a `writer`" in capsys.readouterr().err
+        shown = [(x.tag, step) for x, step in log if x.HasField("image")]
+        assert shown == [(f"0/{x}.png", 1) for x in ("canvas_1", "_target", "_canvas")]

@@ -160,7 +160,7 @@ def test_padding_repeats_the_last_token_and_changes_no_draw(session):
     assert padded[0].tolist() == plain[0][:, [0, 1, 2, 2, 2]].tolist()
     assert padded[1].tolist() == np.pad(plain[1], [[0, 0], [0, 2]]).tolist()
     assert padded[2].tolist() == [3] * 5
-    with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="at most `pad_to`"):
+    with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="from 1 to `pad_to`"):
         session.run(decode(markov, 3, pad_to=2, **options).tokens)
 
 
@@ -175,6 +175,17 @@ def test_rollout_rewards_have_the_expected_share_of_ones(session, wrap):
     expected = ((tokens == 1).cumsum(1) + (4 - np.arange(1, 5)) / 3) / 4
     np.testing.assert_allclose(rewards, expected, atol=0.015)
     assert rewards[:, -1].tolist() == [0.75, 0.25]
+
+
+def test_a_rollout_that_cannot_draw_has_no_reward_under_xla(session):
+    def roll_out(tokens):
+        return rollout_rewards(
+            constant([np.nan] * 3), tokens, lambda x: tf.ones(tf.shape(x)[:1]), 2, seed=KEY
+        )
+
+    assert np.isnan(session.run(compiled(roll_out)(tf.constant([[1, 2]])))).tolist() == [
+        [True, False]
+    ]
 
 
 def test_rollouts_carry_the_state_of_a_network_that_really_lags(session):
