@@ -23,7 +23,6 @@ from rltk.ownership import file_digest
 from rltk.planning.games import Games
 from rltk.planning.search import FREE_MOVES
 from rltk.planning.settings import PlaySettings, SwarmSettings
-from rltk.training.evaluation import step_cap
 from rltk.training.export import load_policy
 
 _NOT_FINITE = (
@@ -181,11 +180,6 @@ class GamePlanner:
         state = game.graph_state if isinstance(game, GymnasiumAdapter) else np.array([game.state])
         observation, _, mask = games.timestep
         return planning.Position(state, observation, mask)
-
-
-def game_length(source: EnvSource, play: PlaySettings) -> int:
-    """The most steps in one game."""
-    return min(step_cap(source, play.eval_max_steps), source.time_limit or 2**30)
 
 
 def make_game(source: EnvSource, render: bool = False) -> Any:

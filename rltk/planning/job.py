@@ -17,7 +17,7 @@ from rltk.envs.monitor import EpisodeSums
 from rltk.envs.source import EnvSource
 from rltk.errors import UserError, warn
 from rltk.graph import state_variable
-from rltk.planning.game_planner import GamePlanner, game_length, make_game
+from rltk.planning.game_planner import GamePlanner, make_game
 from rltk.planning.games import Games, film_game
 from rltk.planning.priors import require_plannable
 from rltk.planning.settings import PlaySettings, SwarmSettings
@@ -59,7 +59,7 @@ class SwarmJob(Job):
     ) -> None:
         require_plannable(source.spec.action_space)
         self._source, self._play, self._first_seed = source, play, evaluation.episode_seed(seed)
-        cap = game_length(source, play)
+        cap = min(evaluation.step_cap(source, play.eval_max_steps), source.time_limit or 2**30)
         with contextlib.ExitStack() as stack:
             env = stack.enter_context(contextlib.closing(make_game(source)))
             self._planner = GamePlanner(source, settings, play, seed, cap, rules, stack)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from rltk.envs.host import Copies
 from rltk.envs.source import EnvSource
-from rltk.planning.game_planner import game_length, make_game
+from rltk.planning.game_planner import make_game
 from rltk.planning.settings import PlaySettings, SwarmSettings
 from rltk.settings.values import format_value
 
@@ -21,30 +21,37 @@ _CONTROL: dict[str, Any] = {
     "walkers": 256,
     "horizon": 120,
     "repeat": 2,
-    "action_persistence": 0.7,
+    "repeat_mean": 6.0,
+    "action_persistence": 0.3,
     "action_spread": 3.0,
     "scale_observations": True,
 }
-# A wave searches once and plays its path as it is, so it needs more walkers and finer control.
-_WAVE_PERSISTENCE, _WAVE_WALKERS, _WAVE_SAMPLES = 0.5, 4096, 2**21
+# A wave's path is played as it is, so it needs more walkers and finer control.
+_CONTROL_WAVE = _CONTROL | {
+    "walkers": 1024,
+    "horizon": 160,
+    "repeat_mean": 0.0,
+    "action_persistence": 0.5,
+}
+# Near an unstable balance, rounding alone takes the real game off a longer path.
+_STEPS_OF_A_PATH = 50
 
 
-def preset_search(search: SwarmSettings, play: PlaySettings, source: EnvSource) -> SwarmSettings:
-    """`search`; or, if it changes no default and the game is a control task, one for those."""
-    rules = {name: getattr(search, name) for name in _RULES}
-    is_open = play.search_preset == "auto" and not play.prior
-    if not (is_open and vars(search) == vars(SwarmSettings(**rules))):
-        return search
-    if not _has_continuous_state(source):
-        return search
-    values = dict(_CONTROL)
-    if play.planner == "wave" and not play.replan_every:
-        affordable = max(_WAVE_SAMPLES // game_length(source, play), search.walkers)
-        values["walkers"] = min(affordable, _WAVE_WALKERS)
-        values["action_persistence"] = _WAVE_PERSISTENCE
-    flags = " ".join(f"--{name}={format_value(value)}" for name, value in values.items())
+def apply_preset(
+    search: SwarmSettings, play: PlaySettings, source: EnvSource
+) -> tuple[SwarmSettings, PlaySettings]:
+    """The settings for a control task, if the game is one and `search` changes no default."""
+    untouched = SwarmSettings(**{name: getattr(search, name) for name in _RULES})
+    is_open = play.search_preset == "auto" and not play.prior and vars(search) == vars(untouched)
+    if not (is_open and _has_continuous_state(source)):
+        return search, play
+    values = _CONTROL
+    playing: dict[str, Any] = {}
+    if play.planner == "wave":
+        values, playing = _CONTROL_WAVE, {"replan_every": play.replan_every or _STEPS_OF_A_PATH}
+    flags = " ".join(f"--{name}={format_value(x)}" for name, x in (values | playing).items())
     print(f"The state is continuous, so --search_preset=auto gives {flags}.", file=sys.stderr)
-    return dataclasses.replace(search, **values)
+    return dataclasses.replace(search, **values), dataclasses.replace(play, **playing)
 
 
 def _has_continuous_state(source: EnvSource) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from rltk.envs import EnvSource
 from rltk.errors import collecting_warnings
 from rltk.planning.job import SwarmJob
-from rltk.planning.presets import preset_search
+from rltk.planning.presets import apply_preset
 from rltk.planning.search import Rules
 from rltk.planning.settings import PlaySettings, SwarmSettings
 from rltk.runs import run_job
@@ -30,6 +30,6 @@ def train_swarm(
     """
     run, env, search, play = resumed(run, env, search, play)
     source = EnvSource(env, make_env)
-    search = preset_search(search, play, source)
+    search, play = apply_preset(search, play, source)
     recorded = [env, search, play]
     return run_job("swarm", lambda: SwarmJob(source, search, play, run.seed, rules), run, recorded)

@@ -161,7 +161,7 @@ def test_only_a_run_that_chooses_no_search_gets_the_one_for_control(tmp_path):
 
     assert walkers("chosen", "--balance=2") == walkers("chosen") == "100"
     assert walkers("off", "--search_preset=none") == "100"
-    assert walkers("long", "--planner=wave", "--max_episode_steps=4096") == "512"
+    assert walkers("wave", "--planner=wave") == "1024"
     assert walkers("rules", "--terminal=death") == "256"
     assert walkers("whole numbers", "--env=tests.planning.mazes:Scripted") == "100"
 
