@@ -47,6 +47,7 @@ class PolicyFeatureNetwork(snt.Module):
         core: "none", or "lstm" or "gru" for one in each branch, run from a zero state.
         steps: `U`, how many of the history's last steps to give. Above 1, it needs a core.
         noisy: Make the Q head a `NoisyLinear`.
+        layer_norm: Normalise each branch's input before its ReLU.
         name: Name of the module.
     """
 
@@ -61,6 +62,7 @@ class PolicyFeatureNetwork(snt.Module):
         steps: int = 1,
         noisy: bool = False,
         name: str = "policy_features",
+        layer_norm: bool = False,
     ) -> None:
         super().__init__(name=name)
         if core not in ("none", *_CORES):
@@ -69,6 +71,10 @@ class PolicyFeatureNetwork(snt.Module):
             raise ValueError(f"PolicyFeatureNetwork: steps={steps} must be 1, or more with a core")
         self._torso, self._core, self._steps, self._noisy = torso, core, steps, noisy
         self._branches = ("q", "policy") if players else ("q",)
+        self._norms = [
+            snt.LayerNorm(-1, True, True, name=f"{branch}_norm") if layer_norm else tf.identity
+            for branch in self._branches
+        ]
         self._q_head = (NoisyLinear if noisy else snt.Linear)(num_outputs, name="q_head")
         self._player_heads = [
             snt.Linear(player_actions, name=f"player_{i}") for i in range(players)
@@ -82,8 +88,7 @@ class PolicyFeatureNetwork(snt.Module):
         torso_key, head_key = (None, None) if key is None else split_key(key)
         options = accepted_options(self._torso, is_training=is_training, key=torso_key)
         if self._core == "none":
-            inputs = tf.nn.relu(self._torso(map_leaves(stack_frames, frames), **options))
-            features, states = tf.split(inputs, len(self._branches), 1), ()
+            features, states = self._branch_inputs(map_leaves(stack_frames, frames), options), ()
         else:
             features, states = self._recur(frames, options)
         joined = features[0] * features[1] if self._player_heads else features[0]
@@ -92,17 +97,22 @@ class PolicyFeatureNetwork(snt.Module):
         return PolicyFeatureOutput(values, tf.stack(logits, 1) if logits else None, states)
 
     @snt.no_name_scope
+    def _branch_inputs(self, inputs: Nest, options: dict[str, object]) -> list[tf.Tensor]:
+        parts = tf.split(self._torso(inputs, **options), len(self._branches), 1)
+        return [tf.nn.relu(norm(part)) for norm, part in zip(self._norms, parts, strict=True)]
+
+    @snt.no_name_scope
     def _recur(self, frames: Nest, options: dict[str, object]) -> tuple[list[tf.Tensor], Nest]:
         length = leaves(frames)[0].shape.as_list()[1]
         if length < self._steps:
             raise ValueError(f"PolicyFeatureNetwork: {self._steps} steps exceed {length} frames")
         singles = map_leaves(lambda x: tf.reshape(x, [-1, *x.shape.as_list()[2:]]), frames)
-        inputs = tf.nn.relu(self._torso(singles, **options))
-        width = inputs.shape.as_list()[1] // len(self._branches)
-        inputs = tf.reshape(inputs, [-1, length, len(self._branches), width])
+        inputs = self._branch_inputs(singles, options)
+        width = inputs[0].shape.as_list()[1]
         self._make_cores(width)
         features, states = [], []
-        for core, own in zip(self._cores, tf.unstack(inputs, axis=2), strict=True):
+        for core, flat in zip(self._cores, inputs, strict=True):
+            own = tf.reshape(flat, [-1, length, width])
             outputs, state = [], core.initial_state(tf.shape(own)[0])
             # Windows are short, and written out they train much faster than in a graph loop.
             for frame in tf.unstack(own, axis=1):

@@ -18,6 +18,9 @@ class DPIQNSettings(DQNSettings, history=4, batch_size=32):
     branch_width: int = setting(
         64, "Width of each branch, and of its recurrent core.", minimum=1, maximum=16_384
     )
+    branch_norm: bool = setting(
+        False, "Layer normalisation on each branch, before its ReLU.", before=False
+    )
     core: str = setting(
         "lstm", "The recurrent methods' core.", choices=("lstm", "gru"), needs="method=drpiqn|drqn"
     )

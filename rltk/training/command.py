@@ -196,7 +196,7 @@ def network_of(settings: NetworkSettings) -> Callable[..., Any]:
         hidden=settings.hidden,
         activation=settings.activation,
         convolutions=layers or settings.convolutions,
-        layer_norm={"none": False, "layer": True, "dense": "dense"}[settings.hidden_norm],
+        layer_norm="dense" if settings.hidden_norm == "dense" else settings.hidden_norm == "layer",
         input_width=settings.input_width,
         weight_init=settings.weight_init,
     )

@@ -45,6 +45,7 @@ class _Policy(DQNPolicy):
             core=settings.core if settings.is_recurrent else "none",
             steps=settings.trained_steps,
             noisy=settings.noisy,
+            layer_norm=settings.branch_norm,
         )
         if not self.roles:
             return DQNModel(module, settings.double, dueling=settings.dueling, head=head)

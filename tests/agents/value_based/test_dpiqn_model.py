@@ -86,3 +86,16 @@ def test_unrolling_a_window_equals_stepping_it():
         np.testing.assert_allclose(output.values[time::3], values, atol=1e-6)
         np.testing.assert_allclose(output.logits[time::3, 0], logits, atol=1e-6)
     np.testing.assert_allclose(output.states, states, atol=1e-6)
+
+
+@pytest.mark.parametrize("core", ["none", "gru"])
+@pytest.mark.parametrize("layer_norm", [False, True])
+def test_layer_norm_removes_each_branchs_own_scale(session, core, layer_norm):
+    linear, scale = snt.Linear(16), tf.placeholder(tf.float32, [16])
+    network = PolicyFeatureNetwork(
+        lambda x: scale * linear(x), 5, 1, 5, core=core, layer_norm=layer_norm
+    )
+    values = network(tf.constant(FRAMES)).values
+    initialise(session)
+    plain, scaled = (session.run(values, {scale: np.repeat(x, 8)}) for x in ([2, 2], [3, 9]))
+    assert np.allclose(plain, scaled, atol=1e-3) == layer_norm
