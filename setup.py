@@ -38,8 +38,9 @@ setup(
         "gymnasium>=1.1",
         "lazy-loader>=0.4",
         "matplotlib>=3.9",
-        # TensorFlow 2.22 accepts NumPy 1.26, but crashes on it.
-        "numpy>=2.0",
+        # TensorFlow 2.22 accepts NumPy 1.26 and 2.6, but crashes on the one and cannot load with
+        # the other.
+        "numpy>=2.0,<2.6",
         "pillow>=10.1",
         "psutil>=6.0",
         # TensorFlow Probability imports distutils, which later Pythons get from setuptools.
