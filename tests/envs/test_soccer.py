@@ -8,6 +8,7 @@ import tensorflow.compat.v1 as tf
 from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
+from benchmarks.soccer_ceiling import make_planner, make_script
 from benchmarks.soccer_reference import Duel, Rules
 from benchmarks.soccer_rules import make_player, play_games
 from experiments import dqn, evaluate
@@ -312,3 +313,11 @@ def test_a_run_is_compiled_and_can_be_filmed(tmp_path, capsys):
     assert evaluate.main([f"--logdir={tmp_path}", f"--gif={gif}"]) == 0
     assert json.loads(capsys.readouterr().out)["eval_return_mean"] == result["eval_return_mean"]
     assert Image.open(gif).n_frames > 3
+
+
+@pytest.mark.slow
+def test_the_2v2_planner_improves_on_its_script():
+    env, script = Soccer(2), make_script(Rules(2))
+    players = script, make_planner(env, script, rollouts=8, seed=0)
+    scripted, planned = (play_games(env, x, 100, seed=0, xla=True).mean() for x in players)
+    assert planned > scripted + 0.2

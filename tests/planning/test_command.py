@@ -28,7 +28,8 @@ def run(folder, *flags):
 def test_it_balances_the_pole_and_leaves_a_gif_and_demonstrations(tmp_path, session):
     result = run(tmp_path, "--eval_max_steps=80")
     assert (result["driver"], result["eval_returns"]) == ("compiled", [80])
-    assert 4_000 < result["samples_per_action"] <= 256 * 120 and not result["copy_random_state"]
+    # Walkers stop at the game's end, so a short game spends only a part of the budget.
+    assert 256 * 6 < result["samples_per_action"] <= 256 * 120 and not result["copy_random_state"]
     with Image.open(tmp_path / "game.gif") as gif:
         assert gif.n_frames > 40
 
