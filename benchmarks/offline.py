@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from benchmarks.papers import recipe_and_flags
 from benchmarks.runners import Peer, PeerSettings, as_words, time_rltk
 from benchmarks.scores import train
 from experiments import evaluate
@@ -46,7 +47,8 @@ def _trained(recipe: str, seed: int, folder: Path, *flags: str) -> dict[str, Any
 
 
 def _halfcheetah(_: OfflineBenchmark, home: Path, seed: int) -> Scores:
-    sac = _trained("sac_mujoco", seed, home / "sac_HalfCheetah", "--eval_every=0")
+    recipe, flags = recipe_and_flags("sac_HalfCheetah")
+    sac = _trained(recipe, seed, home / "sac_HalfCheetah", *flags)
     run, expert = home / "sac_HalfCheetah" / f"seed-{seed}", home / f"expert-{seed}.npz"
     for method in ("bc", "td3bc", "iql"):
         result = _trained(

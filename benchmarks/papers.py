@@ -47,7 +47,8 @@ class PaperSettings(Settings):
     jobs: int = setting(2, "Runs at a time, each on one core.", minimum=1)
 
 
-def _recipe_and_flags(work: str) -> tuple[str, list[str]]:
+def recipe_and_flags(work: str) -> tuple[str, list[str]]:
+    """How a work such as `sac_HalfCheetah` is run."""
     agent, _, task = work.partition("_")
     return (
         (PONG, []) if work == PONG else (f"{agent}_mujoco", [f"--env={task}-v5", "--eval_every=0"])
@@ -97,7 +98,7 @@ def _run(settings: PaperSettings) -> None:
     with ProcessPoolExecutor(settings.jobs) as pool:
         runs = {}
         for work in works:
-            recipe, flags = _recipe_and_flags(work)
+            recipe, flags = recipe_and_flags(work)
             runs[work] = [
                 pool.submit(train, recipe, x, folder / work, *flags) for x in settings.seeds
             ]

@@ -53,6 +53,7 @@ def train(recipe: str, seed: int, folder: Path, *flags: str) -> dict[str, Any]:
     """The result of a run under `folder`, trained unless it has finished; empty if it fails."""
     logdir = folder / f"seed-{seed}"
     flags = tuple(flag.replace("{seed}", str(seed)) for flag in flags)
+    _require_same_flags(logdir, flags)
     if not (logdir / "result.json").exists():
         name = command_for(recipe)
         words = [f"--flagfile={recipe}.cfg"] * (recipe != name)
@@ -64,6 +65,16 @@ def train(recipe: str, seed: int, folder: Path, *flags: str) -> dict[str, Any]:
             print(f"{logdir}: {messages.getvalue().splitlines()[-1]}", flush=True)
             return {}
     return json.loads((logdir / "result.json").read_text("utf-8")) | _training_return(logdir)
+
+
+def _require_same_flags(logdir: Path, flags: tuple[str, ...]) -> None:
+    """A finished run is only read, so other flags would get its scores without a word."""
+    record, text = logdir.with_suffix(".flags"), " ".join(flags)
+    if not record.exists():
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_text(text, "utf-8")
+    elif (before := record.read_text("utf-8")) != text:
+        raise UserError(f"{logdir} was run with {before or 'no further flags'}; use a new --folder")
 
 
 def _training_return(logdir: Path) -> dict[str, float]:

@@ -15,6 +15,7 @@ _BOOKKEEPING = re.compile(r"(/(Adam|RMSProp|Momentum|Adagrad)|beta\d_power)(_\d+
 # These change what the same weights compute.
 _MEANINGFUL_FLAGS = (
     "activation",
+    "branch_norm",
     "convolution_layers",
     "hidden_norm",
     "history",
