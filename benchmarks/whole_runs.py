@@ -58,7 +58,9 @@ def compare_memory(_: PeerSettings) -> None:
     """The peak of each process, compiling included."""
     with _both_versions() as (sides, cache):
         for label, words in _MEMORY.items():
-            now, then = (_run(side, words, cache).mebibytes for side in sides)
+            # The release has no layer normalisation, and so no flag to turn it off.
+            both = words, [word for word in words if word != "--hidden_norm=none"]
+            now, then = (_run(*run, cache).mebibytes for run in zip(sides, both, strict=True))
             print(f"{label}: {now:,.0f} MiB, against {then:,.0f}: {now / then:.2f}", flush=True)
 
 
