@@ -11,7 +11,7 @@ from rltk import painting
 from rltk.data import read_picture
 from rltk.errors import UserError
 from rltk.painting import Painter, PaintingModel, PaintSettings, Scene, pixel_reward
-from rltk.painting.critics import _as_product
+from rltk.painting.weight_norm import _as_product
 from tests.support import initialise
 
 PIXELS = np.random.default_rng(0).uniform(size=(3, 3, 8, 8, 3)).astype(np.float32)
