@@ -39,7 +39,8 @@ def is_weight(name, network):
 @pytest.mark.slow
 def test_seqgans_rewards_lower_the_oracle_loss_of_an_untrained_generator(tmp_path):
     flags = f"{SEQGAN} --vocabulary=6 --oracle_examples=500 --likelihood_steps=0 --steps=80"
-    flags += " --discriminator_steps=40 --discriminator_rate=0.01 --policy_rate=0.03"
+    # A faster generator overshoots, and then swings back against the discriminator.
+    flags += " --discriminator_steps=40 --discriminator_rate=0.01 --policy_rate=0.01"
     result = run(seqgan, tmp_path, flags, "--learning_rate=0")
     assert result["oracle_loss"] < 0.7 * result["likelihood_oracle_loss"]
     # Likelihood's weights have stood still, and the lagging ones began as they did.
