@@ -77,14 +77,19 @@ def _require_same_flags(logdir: Path, flags: tuple[str, ...]) -> None:
         raise UserError(f"{logdir} was run with {before or 'no further flags'}; use a new --folder")
 
 
+def read_metrics(logdir: Path) -> list[dict[str, str]]:
+    """The rows of a run's metrics.csv."""
+    with (logdir / "metrics.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 def _training_return(logdir: Path) -> dict[str, float]:
     """An agent's `train_return`: the mean over the last rows of metrics that hold 100 episodes."""
     total = episodes = 0.0
-    with (logdir / "metrics.csv").open(encoding="utf-8-sig", newline="") as file:
-        for row in reversed(list(csv.DictReader(file))):
-            if row.get("episode_return") and row.get("episodes") and episodes < 100:
-                total += float(row["episode_return"]) * float(row["episodes"])
-                episodes += float(row["episodes"])
+    for row in reversed(read_metrics(logdir)):
+        if row.get("episode_return") and row.get("episodes") and episodes < 100:
+            total += float(row["episode_return"]) * float(row["episodes"])
+            episodes += float(row["episodes"])
     return {"train_return": total / episodes} if episodes else {}
 
 

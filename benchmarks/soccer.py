@@ -5,7 +5,6 @@ games are set beside always guessing each player's commonest action there. The a
 is the mean training return over the whole run. Runs are kept.
 """
 
-import csv
 import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import rltk
-from benchmarks.scores import train
+from benchmarks.scores import read_metrics, train
 from rltk.settings import Settings, run_command, setting
 
 # Each game's recipe, and the arguments of its environment.
@@ -71,10 +70,7 @@ def _score(teams: str, method: str, seed: int, settings: SoccerSettings) -> dict
     if not train(recipe, seed, folder, f"--method={method}", "--eval_episodes=1"):
         return {}
     run = folder / f"seed-{seed}"
-    with (run / "metrics.csv").open(encoding="utf-8-sig", newline="") as file:
-        curve = [
-            float(row["episode_return"]) for row in csv.DictReader(file) if row["episode_return"]
-        ]
+    curve = [float(row["episode_return"]) for row in read_metrics(run) if row["episode_return"]]
     return _play(run / "policy", options, settings.games, seed) | {"area": statistics.mean(curve)}
 
 
